@@ -1,0 +1,1 @@
+"""Face identification under any lighting, from one photo per person."""

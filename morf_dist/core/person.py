@@ -1,0 +1,61 @@
+"""All that a gallery keeps about one person."""
+
+import unicodedata
+from dataclasses import dataclass
+
+from morf_dist.core.arrays import Array
+from morf_dist.core.errors import Rejected
+
+MAX_NAME_LENGTH = 256
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a photo came from, in enough detail to know it again without reading it."""
+
+    source: str
+    digest: str
+    """SHA-256 of the file's bytes, in hexadecimal."""
+    stamp: str = ""
+    """Changes whenever the file does; empty for a photo that came as bytes."""
+
+
+@dataclass(frozen=True)
+class Photo:
+    origin: Origin
+    crop: Array
+    """The face's working image, (HEIGHT, WIDTH) uint8."""
+    embedding: Array
+    """The face network's description, (D,) float32; empty if the matcher has no network."""
+    resolution: float
+
+
+@dataclass(frozen=True)
+class Fit:
+    """What a relighter made of one photo, or of several together."""
+
+    photo: int
+    """Index of the person's photo that is relit."""
+    state: Array
+    """One-dimensional, with the same length and type for every fit in a gallery."""
+
+
+@dataclass(frozen=True)
+class Person:
+    name: str
+    photos: tuple[Photo, ...]
+    fits: tuple[Fit, ...]
+    codes: Array
+    """Packed search codes, (len(fits), L) uint8; L is 0 if the matcher has no index."""
+
+
+def subject_name(text: str) -> str:
+    """The one spelling of a name: trimmed, with accents composed."""
+    name = unicodedata.normalize("NFC", text).strip()
+    if not name:
+        raise Rejected("the name is empty")
+    if len(name) > MAX_NAME_LENGTH:
+        raise Rejected(f"the name is longer than {MAX_NAME_LENGTH} characters")
+    if any(unicodedata.category(character) in ("Cc", "Cs") for character in name):
+        raise Rejected(f"the name {name!r} holds a control character or is not valid Unicode")
+    return name

@@ -1,0 +1,1 @@
+"""Experiments, metrics, reports and synthetic people."""

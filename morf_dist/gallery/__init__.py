@@ -1,0 +1,1 @@
+"""The Zarr gallery: segments, commits and erasure."""

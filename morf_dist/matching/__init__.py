@@ -1,0 +1,1 @@
+"""Ways to score a probe against a person's gallery."""

@@ -1,0 +1,1 @@
+"""Training, enrolment and identification, over an executor."""

@@ -1,0 +1,1 @@
+"""One shard's search, and the merge of all shards' answers."""
