@@ -1,0 +1,37 @@
+"""What jobs report."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Candidate:
+    subject: str
+    score: float
+
+
+@dataclass(frozen=True)
+class Result:
+    """The answer for one face of one probe."""
+
+    probe: str
+    subject: str | None = None
+    """The person's name, or None for a stranger."""
+    score: float | None = None
+    """The best candidate's score; higher is more alike."""
+    threshold: float | None = None
+    """The score that a name needed in this search."""
+    candidates: tuple[Candidate, ...] = ()
+    azimuth: float | None = None
+    elevation: float | None = None
+    box: tuple[int, int, int, int] | None = None
+    """Left, top, right and bottom of the face in the upright photo."""
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Reject:
+    """An input that was left out, and why."""
+
+    path: str
+    reason: str
+    subject: str | None = None
