@@ -6,9 +6,10 @@ import json
 import zipfile
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cache, cached_property
 from importlib import resources
+from typing import Any
 
 import numpy as np
 
@@ -74,6 +75,11 @@ class Model:
                 f"{FORMAT_VERSION}; upgrade morf_dist"
             )
         return cls(arrays, tuple(header["trained_on"]))
+
+
+def halved(learned: Any) -> dict[str, Array]:
+    """A dataclass of arrays as a part of a model, at half precision."""
+    return {name: np.asarray(array, np.float16) for name, array in asdict(learned).items()}
 
 
 @cache

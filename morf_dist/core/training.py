@@ -33,3 +33,7 @@ class TrainingSet:
     lit: Sequence[LitPerson]
     textures: Array
     """Ordinary photos of further people, one each, (n, HEIGHT, WIDTH) uint8; may be empty."""
+
+    def frontal_crops(self) -> Array:
+        """One evenly lit crop of everybody."""
+        return np.concatenate([[person.frontal for person in self.lit], self.textures])

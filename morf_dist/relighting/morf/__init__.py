@@ -1,0 +1,1 @@
+"""Morphable Reflectance Fields (Kumar, Jones and Marks, CVPR 2010)."""
