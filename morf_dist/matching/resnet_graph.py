@@ -1,0 +1,127 @@
+"""dlib's face ResNet, read from its weight file and rebuilt as an ONNX graph."""
+
+import io
+from typing import Any
+
+import numpy as np
+from onnx import TensorProto, helper, numpy_helper
+
+from morf_dist.core.arrays import Array
+from morf_dist.core.face import CHIP_SIZE
+
+_MEAN_RGB = (122.782, 117.001, 104.298)
+_BLOCKS_BY_GROUP = (3, 4, 3, 3, 1)
+
+
+def resnet_graph(weights: bytes) -> bytes:
+    """A model from `chips` (n, 150, 150, 3) uint8 to `embeddings` (n, 128) float32."""
+    net = _Network(_Weights(weights))
+    x = net.node("Cast", "chips", to=TensorProto.FLOAT)
+    x = net.node("Transpose", x, perm=(0, 3, 1, 2))
+    x = net.node("Sub", x, np.array(_MEAN_RGB, np.float32).reshape(3, 1, 1))
+    x = net.node("Relu", net.convolution(x, gain=1 / 256))
+    x = net.node("MaxPool", x, kernel_shape=(3, 3), strides=(2, 2))
+    net.side = (net.side - 3) // 2 + 1
+    for group, blocks in enumerate(_BLOCKS_BY_GROUP):
+        for block in range(blocks):
+            x = net.residual_block(x, downsample=group > 0 and block == 0)
+    x = net.node("Flatten", net.node("GlobalAveragePool", x))
+    x = net.node("MatMul", x, net.weights.linear())
+    graph = helper.make_graph(
+        [*net.nodes, helper.make_node("Identity", [x], ["embeddings"])],
+        "dlib_face_recognition_resnet_model_v1",
+        [helper.make_tensor_value_info("chips", TensorProto.UINT8, ("n", CHIP_SIZE, CHIP_SIZE, 3))],
+        [helper.make_tensor_value_info("embeddings", TensorProto.FLOAT, ("n", 128))],
+        net.constants,
+    )
+    model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
+    return model.SerializeToString()
+
+
+class _Network:
+    """The graph so far, and the shape of its latest feature map."""
+
+    def __init__(self, weights: "_Weights") -> None:
+        self.weights = weights
+        self.nodes: list[Any] = []
+        self.constants: list[Any] = []
+        self.channels, self.side = 3, CHIP_SIZE
+
+    def node(self, operator: str, *inputs: str | Array, **attributes: Any) -> str:
+        names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
+        output = f"{operator}_{len(self.nodes)}"
+        self.nodes.append(helper.make_node(operator, names, [output], **attributes))
+        return output
+
+    def convolution(self, x: str, gain: float = 1) -> str:
+        """The file's next convolution, with the affine layer after it folded in."""
+        filters, biases, stride, padding = self.weights.convolution()
+        scales, offsets = self.weights.affine()
+        self.channels = len(filters)
+        self.side = (self.side + 2 * padding - filters.shape[-1]) // stride + 1
+        return self.node(
+            "Conv",
+            x,
+            filters * (gain * scales)[:, None, None, None],
+            biases * scales + offsets,
+            strides=(stride, stride),
+            pads=(padding,) * 4,
+        )
+
+    def residual_block(self, x: str, downsample: bool) -> str:
+        channels, side = self.channels, self.side
+        branch = self.convolution(self.node("Relu", self.convolution(x)))
+        if downsample:
+            x = self.node("AveragePool", x, kernel_shape=(2, 2), strides=(2, 2))
+            x = self._padded(x, self.channels - channels, 0)
+            branch = self._padded(branch, 0, side // 2 - self.side)
+            self.side = side // 2
+        return self.node("Relu", self.node("Add", branch, x))
+
+    def _padded(self, x: str, channels: int, side: int) -> str:
+        """dlib adds tensors of unequal shape as if the smaller ended in zeros."""
+        if not (channels or side):
+            return x
+        return self.node("Pad", x, np.array([0, 0, 0, 0, 0, channels, side, side], np.int64))
+
+    def _constant(self, value: Array) -> str:
+        self.constants.append(numpy_helper.from_array(value, f"constant_{len(self.constants)}"))
+        return self.constants[-1].name
+
+
+class _Weights:
+    """Reads the layers of dlib's serialisation, from the network's input to its output."""
+
+    def __init__(self, data: bytes) -> None:
+        self._data = data
+        self._file = io.BytesIO(data)
+
+    def convolution(self) -> tuple[Array, Array, int, int]:
+        """Filters (out, in, rows, columns), biases, stride and padding."""
+        self._seek(b"con_4")
+        values = self._tensor()
+        count, rows, columns, stride, _, padding = self._integers(6)
+        return values[:-count].reshape(count, -1, rows, columns), values[-count:], stride, padding
+
+    def affine(self) -> Array:
+        """Scales and offsets, (2, channels)."""
+        self._seek(b"affine_")
+        return self._tensor().reshape(2, -1)
+
+    def linear(self) -> Array:
+        self._seek(b"fc_2")
+        outputs, inputs = self._integers(2)
+        return self._tensor().reshape(inputs, outputs)
+
+    def _seek(self, layer: bytes) -> None:
+        tag = bytes([1, len(layer)]) + layer
+        self._file.seek(self._data.index(tag, self._file.tell()) + len(tag))
+
+    def _tensor(self) -> Array:
+        _version, *shape = self._integers(5)
+        return np.frombuffer(self._file.read(4 * int(np.prod(shape))), "<f4")
+
+    def _integers(self, count: int) -> list[int]:
+        """Each is a byte whose low bits give its length, then that many, lowest first."""
+        read = self._file.read
+        return [int.from_bytes(read(read(1)[0] & 15), "little") for _ in range(count)]
