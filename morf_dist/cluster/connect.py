@@ -1,0 +1,35 @@
+"""From a `--cluster` setting to an executor. Ray is imported only if it will be used."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from morf_dist.cluster import session
+from morf_dist.cluster.embedded import usable_cores
+from morf_dist.pipeline.executor import Executor
+from morf_dist.pipeline.in_process import InProcess
+
+SECONDS_PER_PHOTO = 0.01
+SECONDS_TO_START = 4.0
+"""Until Ray's workers have loaded the model and taken their first photo."""
+
+
+@contextmanager
+def connect(cluster: str, size: int | None) -> Iterator[Executor]:
+    """An executor for `auto`, `none`, `local` or a cluster's `host:port`.
+
+    `size` is the job's number of photos, or None if that is unknown.
+    """
+    if cluster == "auto" and not session.surrounded():
+        cluster = "local" if size is None or _worth_starting_ray(size) else "none"
+    if cluster == "none":
+        yield InProcess()
+        return
+    with session.attached(cluster):
+        from morf_dist.cluster.executor import RayExecutor
+
+        with closing(RayExecutor()) as executor:
+            yield executor
+
+
+def _worth_starting_ray(size: int) -> bool:
+    return size * SECONDS_PER_PHOTO * (1 - 1 / usable_cores()) > SECONDS_TO_START
