@@ -39,8 +39,7 @@ def decode(data: bytes) -> Array:
             if image.width * image.height > MAX_PIXELS:
                 raise Rejected(_TOO_MANY_PIXELS)
             image.load()
-            turn = _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
-            return _pixels(image if turn is None else image.transpose(turn))
+            return _pixels(_upright(image))
     except Rejected:
         raise
     except Image.DecompressionBombError as error:
@@ -91,6 +90,13 @@ def _formats() -> tuple[str, ...]:
     Image.MAX_IMAGE_PIXELS = MAX_PIXELS
     warnings.filterwarnings("ignore", module=r"PIL\.")
     return _FORMATS
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    try:
+        return image.transpose(_UPRIGHT[image.getexif()[ExifTags.Base.Orientation]])
+    except (KeyError, SyntaxError, ValueError):  # No orientation, or damaged EXIF data.
+        return image
 
 
 def _pixels(image: Image.Image) -> Array:
