@@ -60,10 +60,10 @@ def _start(folder: Path) -> str:
         num_gpus=0,
         resources={"TPU": 0},  # Looking for one may ask a metadata address too.
         labels={NODE_LABEL: "true"},
-        temp_dir=str(folder),
+        temp_dir=str(folder / "ray"),  # Ray opens this one to all users.
         # The default socket paths outgrow the system's limit under a long TMPDIR.
-        plasma_store_socket_name=str(folder / "store"),
-        raylet_socket_name=str(folder / "raylet"),
+        plasma_store_socket_name=str(folder / "ray/store"),
+        raylet_socket_name=str(folder / "ray/raylet"),
         include_dashboard=False,
         include_log_monitor=False,
         no_monitor=True,
