@@ -49,7 +49,7 @@ def absolute(location: Location) -> str:
         return text.rstrip("/")
     if "://" in text:
         raise UsageError(f"{text} is neither a path nor an s3:// URL")
-    return os.path.realpath(Path(text).expanduser())
+    return os.path.realpath(os.path.expanduser(text))  # noqa: PTH111 (Path raises on ~a.jpg)
 
 
 def bucket_and_key(location: Location) -> tuple[str, str]:

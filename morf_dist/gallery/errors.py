@@ -1,0 +1,19 @@
+"""What can be wrong with a gallery."""
+
+from morf_dist.core.errors import MorfError
+
+
+class NoGallery(MorfError):
+    """The location holds no gallery."""
+
+
+class Damaged(MorfError):
+    """A file of the gallery is missing or is not what was written."""
+
+
+class SegmentGone(MorfError):
+    """A newer version has dropped the segment. Take a new snapshot and read that."""
+
+
+class UnknownPerson(MorfError):
+    """Nobody in the gallery has the name."""

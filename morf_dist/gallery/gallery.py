@@ -1,0 +1,196 @@
+"""A gallery in a folder or on S3: its versions, its people, and commits to it."""
+
+import hashlib
+import re
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from morf_dist.core.arrays import Array
+from morf_dist.core.errors import MorfError
+from morf_dist.core.model import Model
+from morf_dist.core.person import Person, subject_name
+from morf_dist.core.storage import Location, NotFound, absolute
+from morf_dist.gallery.definition import Definition, read_definition
+from morf_dist.gallery.directory import Directory
+from morf_dist.gallery.errors import Damaged, NoGallery, SegmentGone, UnknownPerson
+from morf_dist.gallery.folder import THREADS, Folder
+from morf_dist.gallery.log import Log
+from morf_dist.gallery.nodes import METADATA, read_group
+from morf_dist.gallery.segment import Roster, Segment, SegmentFiles, read_roster
+from morf_dist.gallery.snapshot import Change, SegmentInfo, Snapshot
+
+T = TypeVar("T")
+
+# What an interrupted first enrolment, a file manager or a new disk leaves in an empty folder.
+_HARMLESS = re.compile(r"segments|log|model-[0-9a-f]{16}|\..*\.partial|\.DS_Store|lost\+found")
+
+
+class Gallery:
+    """Safe to share between threads. It pickles as its location."""
+
+    def __init__(self, root: Folder, definition: Definition) -> None:
+        self.root = root
+        self.definition = definition
+        self.location = root.location
+        self.recipe = definition.recipe
+        self.network = definition.network
+        self.lights = np.array(definition.lights, np.float32).reshape(-1, 2)
+        self.segments = root / "segments"
+        self.log = Log(root / "log")
+        self._directory = Directory()
+        self._directory_lock = threading.Lock()
+
+    @classmethod
+    def open(cls, location: Location) -> "Gallery":
+        gallery = cls.find(location)
+        if not gallery:
+            raise NoGallery(f"there is no gallery at {absolute(location)}; `morf enroll` makes one")
+        return gallery
+
+    @classmethod
+    def find(cls, location: Location) -> "Gallery | None":
+        """The gallery, or None if one may be created there."""
+        root = Folder(absolute(location))
+        definition = read_definition(root)
+        if not definition:
+            # Looked at before a second try, since another writer may be creating the gallery.
+            children, committed = root.children(), Log(root / "log").has(1)
+            definition = read_definition(root)
+        if definition:
+            return cls(root, definition)
+        if committed:
+            raise Damaged(f"the gallery is damaged: {root.path(METADATA)} is missing or unreadable")
+        if not all(map(_HARMLESS.fullmatch, children)):
+            raise NoGallery(f"{root.location} is not a gallery, and it is not empty")
+        return None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Gallery.open, (self.location,)
+
+    @cached_property
+    def model(self) -> Model:
+        return self.definition.read_model(self.root)
+
+    @property
+    def stored_lights(self) -> int:
+        """How many relit images are stored for each fit."""
+        return len(self.lights) if self.recipe.images else 0
+
+    def snapshot(self) -> Snapshot:
+        """The latest version; the same object as before if nothing has changed."""
+        if read_group(self.root)["salt"] != self.definition.salt:
+            raise MorfError(f"{self.location} has been replaced by another gallery; open it again")
+        return self.log.latest()
+
+    def read(self, info: SegmentInfo) -> Segment:
+        with self.files(info) as files:
+            return files.segment()
+
+    def roster(self, info: SegmentInfo) -> Roster:
+        with self.using(info.id):
+            return read_roster(self.segments / info.id)
+
+    @contextmanager
+    def files(self, info: SegmentInfo) -> Iterator[SegmentFiles]:
+        with self.using(info.id):
+            yield SegmentFiles(self.segments, info)
+
+    def directory(self) -> Directory:
+        """Who is where in the latest version. Only segments new to this object are read."""
+        with self._directory_lock:
+            self._directory = retrying(self._updated_directory)
+            return self._directory
+
+    def names(self) -> list[str]:
+        """Everyone in the latest version, sorted."""
+
+        def read() -> list[str]:
+            infos = list(self.snapshot().segments.values())
+            rosters = zip(infos, self._rosters(infos), strict=True)
+            return sorted(roster.names[at] for info, roster in rosters for at in info.live)
+
+        return retrying(read)
+
+    def person(self, name: str) -> Person:
+        return self._of_person(name, lambda files, at: files.segment().person(at))
+
+    def images(self, name: str) -> Array | None:
+        """A person's stored relit images, (fits, lights, HEIGHT, WIDTH), if any are stored."""
+
+        def read(files: SegmentFiles, position: int) -> Array | None:
+            rows = files.roster().fit_rows(position)
+            return np.stack([files.images(row) for row in rows]) if self.stored_lights else None
+
+        return self._of_person(name, read)
+
+    def tombstone(self, kind: str, text: str) -> str:
+        """What is left of an erased "name" or "photo" digest: enough to know it when it returns."""
+        key = bytes.fromhex(self.definition.salt)
+        return hashlib.blake2b(f"{kind} {text}".encode(), key=key, digest_size=16).hexdigest()
+
+    def erased(self, snapshot: Snapshot, kind: str, text: str, after: int = 0) -> bool:
+        """Whether a name or photo has a tombstone from a version later than `after`."""
+        return snapshot.tombstones.get(self.tombstone(kind, text), 0) > after
+
+    def commit(self, base: Snapshot, change: Change) -> bool:
+        """Makes the version after `base` and deletes what it drops; False if `base` is outdated."""
+        if not self.log.commit(base, change):
+            return False
+        self.delete(change.dropped)
+        return True
+
+    def delete(self, segments: Iterable[str]) -> None:
+        for segment in segments:
+            (self.segments / segment).delete()
+
+    def store_setting(self, key: str, value: Any) -> None:
+        """Commits a small JSON value to `Snapshot.settings`. It can never be erased."""
+        while not self.commit(self.snapshot(), Change(settings={key: value})):
+            pass
+
+    @contextmanager
+    def using(self, segment: str) -> Iterator[None]:
+        """Tells a segment that was dropped and deleted meanwhile from a damaged one."""
+        try:
+            yield
+        except (Damaged, NotFound) as error:
+            if segment in self.snapshot().dropped:
+                raise SegmentGone(f"a newer version has dropped segment {segment}") from error
+            raise
+
+    def _rosters(self, infos: Sequence[SegmentInfo]) -> Iterator[Roster]:
+        with ThreadPoolExecutor(THREADS) as pool:
+            for start in range(0, len(infos), 8 * THREADS):
+                yield from pool.map(self.roster, infos[start : start + 8 * THREADS])
+
+    def _updated_directory(self) -> Directory:
+        snapshot, known = self.snapshot(), self._directory
+        if snapshot is known.snapshot:
+            return known
+        new = known.lacking(snapshot)
+        rosters = self._rosters([snapshot.segments[key] for key in new])
+        return known.at(snapshot, zip(new, rosters, strict=True))
+
+    def _of_person(self, name: str, read: Callable[[SegmentFiles, int], T]) -> T:
+        def attempt() -> T:
+            directory = self.directory()
+            address = directory.address(subject_name(name))
+            if not address:
+                raise UnknownPerson(f"{name!r} is not in the gallery")
+            with self.files(directory.snapshot.segments[address.segment]) as files:
+                return read(files, address.position)
+
+        return retrying(attempt)
+
+
+def retrying(attempt: Callable[[], T]) -> T:
+    """Repeats `attempt`, which takes its own snapshot, until no segment vanishes under it."""
+    while True:
+        with suppress(SegmentGone):
+            return attempt()

@@ -1,0 +1,83 @@
+"""A versioned bucket keeps what was deleted from it. obstore cannot reach that; botocore can."""
+
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from morf_dist.core.errors import MorfError
+from morf_dist.core.storage import bucket_and_key, explained, open_store
+from morf_dist.gallery.gallery import Gallery
+from morf_dist.gallery.log import manifest_name
+from morf_dist.gallery.nodes import METADATA
+
+_MOST_PER_REQUEST = 1000
+
+
+def delete_old_versions(gallery: Gallery) -> None:
+    """Deletes the old versions of all files but live segments'. No current file is touched."""
+    from botocore.exceptions import BotoCoreError, ClientError
+
+    bucket, prefix = bucket_and_key(gallery.segments.location)
+    live = {f"{prefix}/{key}/" for key in gallery.snapshot().segments}
+    try:
+        client = _client()
+        for folder in _listed(client, "CommonPrefixes", bucket, f"{prefix}/", Delimiter="/"):
+            if folder["Prefix"] not in live:
+                _delete_below(client, bucket, folder["Prefix"])
+    except ClientError as error:
+        # A role on a plain bucket need not be allowed to list versions, nor a server able to.
+        refused = error.operation_name == "ListObjectVersions" and (
+            error.response["Error"]["Code"] in ("AccessDenied", "NotImplemented")
+        )
+        if not refused or _has_versions(gallery):
+            raise _failure(bucket, error) from error
+    except BotoCoreError as error:
+        raise _failure(bucket, error) from error
+
+
+def _client() -> Any:
+    """A client of the server that the gallery's store uses, which has checked for credentials."""
+    from botocore.session import Session
+
+    def setting(*names: str) -> str | None:
+        return next(filter(None, map(os.environ.get, names)), None)
+
+    return Session().create_client(
+        "s3",
+        region_name=setting("AWS_REGION", "AWS_DEFAULT_REGION") or "us-east-1",
+        endpoint_url=setting("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT"),
+    )
+
+
+def _listed(client: Any, what: str, bucket: str, prefix: str, **options: str) -> Iterator[Any]:
+    paginator = client.get_paginator("list_object_versions")
+    for page in paginator.paginate(Bucket=bucket, Prefix=prefix, **options):
+        yield from page.get(what, [])
+
+
+def _delete_below(client: Any, bucket: str, prefix: str) -> None:
+    # Markers are listed first and deleted last: without its marker, an old version is current.
+    markers = list(_listed(client, "DeleteMarkers", bucket, prefix))
+    old = [file for file in _listed(client, "Versions", bucket, prefix) if not file["IsLatest"]]
+    for files in (old, markers):
+        keys = [{"Key": file["Key"], "VersionId": file["VersionId"]} for file in files]
+        for start in range(0, len(keys), _MOST_PER_REQUEST):
+            batch = {"Objects": keys[start : start + _MOST_PER_REQUEST], "Quiet": True}
+            for error in client.delete_objects(Bucket=bucket, Delete=batch).get("Errors", []):
+                raise _failure(bucket, f"{error['Key']}: {error['Message']}")
+
+
+def _has_versions(gallery: Gallery) -> bool:
+    """Whether versioning was on at the gallery's creation or at its latest commit."""
+    names = (METADATA, f"log/{manifest_name(gallery.snapshot().version)}/{METADATA}")
+    with explained("read", gallery.location):
+        store = open_store(gallery.location)
+        return any(store.head(name)["version"] not in (None, "null") for name in names)
+
+
+def _failure(bucket: str, cause: object) -> MorfError:
+    return MorfError(
+        f"the people are out of the gallery, but old object versions in the bucket {bucket} may "
+        f"still hold them: {cause}. Allow s3:ListBucketVersions and s3:DeleteObjectVersion, lift "
+        "any object lock, and run `morf remove` again"
+    )

@@ -1,0 +1,48 @@
+"""An enrolment's photos, grouped by person however the source orders them."""
+
+import pickle
+import sqlite3
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
+
+from morf_dist.faces.sources import Entry
+
+
+@dataclass(frozen=True)
+class Request:
+    name: str
+    entries: tuple[Entry, ...]
+    """All of the person's photos in the source."""
+    work: int
+    """How many of them the gallery did not know."""
+
+
+class Backlog:
+    """Past a few megabytes it lies in a temporary file that has no name, so memory stays flat."""
+
+    def __init__(self) -> None:
+        self._table = sqlite3.connect("")
+        self._table.execute("create table entries (name text, entry blob, new integer)")
+        self.work = 0
+
+    def add(self, name: str, entry: Entry, *, new: bool) -> None:
+        self._table.execute(
+            "insert into entries values (?, ?, ?)", (name, pickle.dumps(entry), new)
+        )
+        self.work += new
+
+    def requests(self) -> Iterator[Request]:
+        """The people who have something new, in the order of their first photos."""
+        rows = self._table.execute(
+            "select name, entry, work from entries join"
+            " (select name, min(rowid) as start, sum(new) as work from entries"
+            "  group by name having work) using (name)"
+            " order by start, entries.rowid"
+        )
+        for (name, work), group in groupby(rows, itemgetter(0, 2)):
+            yield Request(name, tuple(pickle.loads(row[1]) for row in group), work)
+
+    def close(self) -> None:
+        self._table.close()
