@@ -1,6 +1,57 @@
 """Face identification under any lighting, from one photo per person."""
 
 import os
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 # ONNX Runtime reports to its maker unless this is set before it loads.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
+_EXPORTS = {
+    "api.enrolling": ("enroll", "train"),
+    "api.pictures": ("export", "relight"),
+    "api.searching": ("calibrate", "identify", "open_gallery", "verify"),
+    "api.upkeep": ("check", "info", "optimize", "remove", "subjects"),
+    "core.errors": ("MorfError", "Rejected", "UsageError"),
+    "core.person": ("Fit",),
+    "core.results": ("Candidate", "Reject", "Result"),
+    "matching.matcher": ("ImageMatcher", "Matcher"),
+    "relighting.relighter": ("Relighter",),
+}
+_MODULES = {name: module for module, names in _EXPORTS.items() for name in names}
+
+if TYPE_CHECKING:
+    from morf_dist.api.enrolling import enroll as enroll
+    from morf_dist.api.enrolling import train as train
+    from morf_dist.api.pictures import export as export
+    from morf_dist.api.pictures import relight as relight
+    from morf_dist.api.searching import calibrate as calibrate
+    from morf_dist.api.searching import identify as identify
+    from morf_dist.api.searching import open_gallery as open_gallery
+    from morf_dist.api.searching import verify as verify
+    from morf_dist.api.upkeep import check as check
+    from morf_dist.api.upkeep import info as info
+    from morf_dist.api.upkeep import optimize as optimize
+    from morf_dist.api.upkeep import remove as remove
+    from morf_dist.api.upkeep import subjects as subjects
+    from morf_dist.core.errors import MorfError as MorfError
+    from morf_dist.core.errors import Rejected as Rejected
+    from morf_dist.core.errors import UsageError as UsageError
+    from morf_dist.core.person import Fit as Fit
+    from morf_dist.core.results import Candidate as Candidate
+    from morf_dist.core.results import Reject as Reject
+    from morf_dist.core.results import Result as Result
+    from morf_dist.matching.matcher import ImageMatcher as ImageMatcher
+    from morf_dist.matching.matcher import Matcher as Matcher
+    from morf_dist.relighting.relighter import Relighter as Relighter
+else:
+    __all__ = sorted(_MODULES)
+
+    def __getattr__(name):
+        """Loads each name on first use, so that `morf --help` loads none."""
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+    def __dir__():
+        return __all__

@@ -66,6 +66,15 @@ def images_below(folder: str) -> Iterator[File]:
     return _objects_below(folder) if is_s3(folder) else _files_below(folder, frozenset())
 
 
+def is_empty(folder: str) -> bool:
+    """Whether the folder or prefix is missing, or holds only hidden files."""
+    with explained("list", folder):
+        if is_s3(folder):
+            return not any(open_store(folder).list(chunk_size=1))
+        path = Path(folder)
+        return not path.exists() or all(is_hidden(child.name) for child in path.iterdir())
+
+
 def is_hidden(name: str) -> bool:
     return name.startswith(".") or name in _SYSTEM_NAMES
 

@@ -1,0 +1,1 @@
+"""The Python API, which `morf_dist` exports and the commands call."""

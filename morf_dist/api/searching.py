@@ -1,0 +1,138 @@
+"""Questions to a gallery: who is this, and is this that person?"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from morf_dist.api.inputs import Photo, Photos, Progress, entries, reported
+from morf_dist.cluster.connect import connect
+from morf_dist.core.errors import UsageError
+from morf_dist.core.results import Reject, Result
+from morf_dist.core.settings import Align
+from morf_dist.core.storage import Location
+from morf_dist.faces.sources import given_name
+from morf_dist.gallery.gallery import Gallery
+from morf_dist.pipeline import calibration
+from morf_dist.pipeline.identification import Searcher
+
+TOP_K = 5
+FPIR = 0.01
+
+
+class OpenGallery:
+    """A gallery that is loaded once, for many questions."""
+
+    def __init__(self, searcher: Searcher) -> None:
+        self._searcher = searcher
+
+    def identify(
+        self,
+        probes: Photos,
+        *,
+        top_k: int = TOP_K,
+        fpir: float = FPIR,
+        align: Align | None = None,
+        all_faces: bool = False,
+    ) -> Iterator[Result]:
+        """A result for each probe, in order and as each is ready. `probes` may be endless."""
+        stream, _ = entries(probes, labelled=False)
+        return self._searcher.identify(
+            stream, top_k=top_k, fpir=fpir, align=align, all_faces=all_faces
+        )
+
+    def verify(
+        self, subject: str, probe: Photo, *, fpir: float = FPIR, align: Align | None = None
+    ) -> Result:
+        """A result whose `subject` is the name if the probe is that person, and else None."""
+        stream, size = entries(probe, labelled=False)
+        if size != 1:
+            raise UsageError("verify takes one image; identify takes many")
+        entry = next(stream)
+        if isinstance(entry, Reject):
+            return Result(entry.path, error=entry.reason)
+        return self._searcher.verify(given_name(subject), entry, fpir=fpir, align=align)
+
+
+@contextmanager
+def open_gallery(
+    gallery: Location,
+    *,
+    matcher: str | None = None,
+    exhaustive: bool = False,
+    shards: int | None = None,
+    cluster: str = "auto",
+    size: int | None = 1,
+) -> Iterator[OpenGallery]:
+    """Loads a gallery for the length of a `with` block.
+
+    `size` is how many probes will come, or None for very many; `cluster="auto"` goes by it.
+    """
+    with _searcher(gallery, cluster, size, matcher, exhaustive, shards) as searcher:
+        yield OpenGallery(searcher)
+
+
+def identify(
+    gallery: Location,
+    probes: Photos,
+    *,
+    top_k: int = TOP_K,
+    fpir: float = FPIR,
+    align: Align | None = None,
+    all_faces: bool = False,
+    matcher: str | None = None,
+    exhaustive: bool = False,
+    shards: int | None = None,
+    cluster: str = "auto",
+) -> list[Result]:
+    """A result for each probe, in order. A stranger is given a name at about the rate `fpir`."""
+    stream, size = entries(probes, labelled=False)
+    with _searcher(gallery, cluster, size, matcher, exhaustive, shards) as searcher:
+        return list(
+            searcher.identify(stream, top_k=top_k, fpir=fpir, align=align, all_faces=all_faces)
+        )
+
+
+def verify(
+    gallery: Location,
+    subject: str,
+    probe: Photo,
+    *,
+    fpir: float = FPIR,
+    align: Align | None = None,
+    matcher: str | None = None,
+    cluster: str = "auto",
+) -> Result:
+    """A result whose `subject` is the name if the probe is that person, and else None."""
+    with open_gallery(gallery, matcher=matcher, cluster=cluster) as opened:
+        return opened.verify(subject, probe, fpir=fpir, align=align)
+
+
+def calibrate(
+    gallery: Location,
+    probes: Photos,
+    *,
+    matcher: str | None = None,
+    shards: int | None = None,
+    cluster: str = "auto",
+    progress: Progress | None = None,
+) -> calibration.Calibrated:
+    """Refits the gallery's thresholds on labelled probes, and stores them in it."""
+    stream, size = entries(probes, labelled=True)
+    with _searcher(gallery, cluster, size, matcher, False, shards) as searcher:
+        return calibration.calibrate(searcher, reported(stream, size, progress))
+
+
+@contextmanager
+def _searcher(
+    gallery: Location,
+    cluster: str,
+    size: int | None,
+    matcher: str | None,
+    exhaustive: bool,
+    shards: int | None,
+) -> Iterator[Searcher]:
+    opened = Gallery.open(gallery)
+    with (
+        connect(cluster, size) as executor,
+        Searcher(opened, executor, matcher=matcher, exhaustive=exhaustive, shards=shards) as found,
+    ):
+        yield found

@@ -1,0 +1,54 @@
+"""Looking after a gallery."""
+
+from collections.abc import Iterable
+from dataclasses import asdict
+from typing import Any
+
+from morf_dist.core.storage import Location
+from morf_dist.faces.sources import given_name
+from morf_dist.gallery import compaction, erasure, health
+from morf_dist.gallery.gallery import Gallery
+
+
+def subjects(gallery: Location) -> list[str]:
+    """Everyone's name, sorted."""
+    return Gallery.open(gallery).names()
+
+
+def info(gallery: Location) -> dict[str, Any]:
+    """A gallery's size and settings."""
+    opened = Gallery.open(gallery)
+    snapshot = opened.snapshot()
+    photos = sum(
+        sum(map(len, map(opened.roster(each).photo_rows, each.live)))
+        if each.retired
+        else each.photos
+        for each in snapshot.segments.values()
+    )
+    return {
+        "location": opened.location,
+        "people": snapshot.people,
+        "photos": photos,
+        **asdict(opened.recipe),
+        "lights": len(opened.lights),
+        "network": opened.network,
+        "model": opened.definition.model_digest[:12],
+        "segments": len(snapshot.segments),
+        "version": snapshot.version,
+    }
+
+
+def check(gallery: Location) -> health.Health:
+    """Reads every file against its checksum. The gallery is sound if there are no `problems`."""
+    return health.check(Gallery.open(gallery))
+
+
+def optimize(gallery: Location) -> compaction.Compaction:
+    """Merges small segments, and sweeps what interrupted runs left."""
+    return compaction.optimize(Gallery.open(gallery))
+
+
+def remove(gallery: Location, subjects: str | Iterable[str]) -> erasure.Removal:
+    """Erases people. Names that the gallery never held come back as `unknown`."""
+    names = [subjects] if isinstance(subjects, str) else subjects
+    return erasure.remove(Gallery.open(gallery), [given_name(name) for name in names])

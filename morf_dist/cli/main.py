@@ -1,0 +1,85 @@
+"""The `morf` command: its subcommands and its exit statuses.
+
+Commands import what they need when they run, so that `morf --help` is quick.
+"""
+
+import os
+import signal
+import sys
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from morf_dist.cli import enrolling, pictures, searching, submit, upkeep
+from morf_dist.cli.reporting import FAILED, WRONG_USAGE, say
+from morf_dist.core.errors import MorfError, UsageError
+
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            result = super().invoke(ctx)
+            sys.stdout.flush()
+            return result
+        except BrokenPipeError:
+            # Or Python would fail again when it flushes the output at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise typer.Exit(128 + signal.SIGPIPE) from None
+        except KeyboardInterrupt:
+            say("Interrupted.")
+            raise typer.Exit(128 + signal.SIGINT) from None
+        except (MorfError, OSError, MemoryError) as error:
+            say(f"Error: {str(error) or 'out of memory'}")
+            raise typer.Exit(WRONG_USAGE if isinstance(error, UsageError) else FAILED) from None
+
+
+app = typer.Typer(
+    cls=_Commands,
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="Exit status: 0 done, 1 failed, 2 wrong usage, 3 done with some inputs rejected.",
+)
+app.command()(pictures.demo)
+app.command()(enrolling.train)
+app.command()(enrolling.enroll)
+app.command()(searching.identify)
+app.command()(searching.verify)
+app.command()(searching.calibrate)
+app.command("list")(upkeep.list_people)
+app.command()(upkeep.info)
+app.command()(upkeep.check)
+app.command()(upkeep.optimize)
+app.command()(upkeep.remove)
+app.command()(pictures.relight)
+app.command()(pictures.export)
+app.command()(pictures.synth)
+app.command()(submit.submit)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"morf_dist {version('morf_dist')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _morf(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Identify faces under any lighting, from one photo per person. Try `morf demo`."""
+
+
+def main() -> None:
+    # Results are UTF-8 in any locale.
+    sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    # Unwinding stops embedded Ray and completes the files being written.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    app(prog_name="morf")
