@@ -31,6 +31,11 @@ def obliquity(lights: Array) -> Array:
     return np.degrees(np.arccos(np.clip(directions(lights)[..., 2], -1, 1)))
 
 
+def nearest(lights: Array, light: Array) -> Array:
+    """The indices of `lights`, from the nearest to `light` to the farthest."""
+    return np.argsort(-directions(lights) @ directions(light), kind="stable")
+
+
 def light_grid(count: int, grid: Grid) -> Array:
     """`count` lights spread evenly over the range of `grid`, in rows of equal elevation."""
     if count == 0:

@@ -50,8 +50,8 @@ class Person:
 
 
 def subject_name(text: str) -> str:
-    """The one spelling of a name: trimmed, with accents composed."""
-    name = unicodedata.normalize("NFC", text).strip()
+    """The one spelling of a name: single plain spaces between words, and accents composed."""
+    name = " ".join(unicodedata.normalize("NFC", text).split())
     if not name:
         raise Rejected("the name is empty")
     if len(name) > MAX_NAME_LENGTH:

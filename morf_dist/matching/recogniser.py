@@ -9,6 +9,7 @@ from morf_dist.core.face import Face
 from morf_dist.core.model import Model
 from morf_dist.core.person import Origin, Person, Photo
 from morf_dist.core.settings import Recipe
+from morf_dist.matching.indexed import Indexed
 from morf_dist.matching.matcher import matcher_class
 from morf_dist.relighting.augmented import AugmentedGallery
 from morf_dist.relighting.relighter import relighter_class
@@ -31,6 +32,13 @@ class Recogniser:
 
     def person(self, name: str, photos: Sequence[Photo]) -> Person:
         """Fit and index all of a person's photos. Raises `Rejected` if they cannot be used."""
+        person = self.fitted(name, photos)
+        if not isinstance(self.matcher, Indexed):
+            return person
+        return replace(person, codes=self.matcher.codes(self.augmented(person)).view(np.uint8))
+
+    def fitted(self, name: str, photos: Sequence[Photo]) -> Person:
+        """The person without search codes."""
         crops = np.stack([photo.crop for photo in photos])
         if self.recipe.align == "none" or self.relighter.joint_only:
             fits = [self.relighter.fit(crops)]

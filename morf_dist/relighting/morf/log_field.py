@@ -7,6 +7,7 @@ edge of a cast shadow.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,6 +26,14 @@ _READING_LIGHTS = np.vstack([np.zeros((1, 2)), light_grid(400, "wide") * (1.12, 
 _MOST_CENTRES = 96
 
 
+class Reading(NamedTuple):
+    light: Array
+    strength: float
+    """1 for a lone point light, and near 0 where diffuse light fills the shadows."""
+    harshness: float
+    """The spread of the log image that the light explains."""
+
+
 @dataclass(frozen=True)
 class LogField:
     centres: Array
@@ -39,16 +48,18 @@ class LogField:
         mix = _kernel(np.stack([light, (0, 0)]), self.centres)
         return np.tensordot(mix[0] - mix[1], self.weights, 1)
 
-    def read_light(self, crop: Array) -> tuple[Array, float]:
-        """The light under which the mean face is most like `crop`, and how strongly it shows.
+    def mean_face(self, light: Array) -> Array:
+        """(HEIGHT, WIDTH) uint8."""
+        return np.clip(np.exp(self.face + self.at(light)) - FLOOR, 0, 255).astype(np.uint8)
 
-        The strength is 1 for a lone point light, and near 0 where diffuse light fills the shadows.
-        """
+    def read_light(self, crop: Array) -> Reading:
+        """The light under which the mean face is most like `crop`, and how strongly it shows."""
         lights, views, fields = self._views
         seen = _centred(resized(np.log(crop + np.float32(FLOOR)), _READING_SHAPE).ravel())
         best = int(np.argmax(views @ seen))
         field = fields[best]
-        return lights[best], float(field @ (seen - self._small_face) / (field @ field + 1))
+        strength = max(float(field @ (seen - self._small_face) / (field @ field + 1)), 0)
+        return Reading(lights[best], strength, strength * float(field.std()))
 
     @cached_property
     def _small_face(self) -> Array:

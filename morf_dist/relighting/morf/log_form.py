@@ -42,11 +42,11 @@ class LogMorf(Relighter):
 
     def fit(self, crops: Array) -> Fit:
         """Of several photos the most frontally lit is relit; the mean field needs no others."""
-        lights = np.stack([self.field.read_light(crop)[0] for crop in crops])
+        lights = np.stack([self.field.read_light(crop).light for crop in crops])
         frontal = int(np.argmin(obliquity(lights)))
         warp = self.morphable.fit(crops[frontal])
-        light, strength = self.field.read_light(warped(crops[frontal], warp))
-        state = np.concatenate([packed_forward_warp(warp), light, [np.clip(strength, 0, 1)]])
+        light, strength, _ = self.field.read_light(warped(crops[frontal], warp))
+        state = np.concatenate([packed_forward_warp(warp), light, [min(strength, 1)]])
         return Fit(frontal, state.astype(np.float16))
 
     def render(self, crop: Array, state: Array, lights: Array) -> Array:

@@ -1,0 +1,86 @@
+"""`blocks`: block correlation against the relit gallery. It wins in harsh light."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from morf_dist.core.arrays import Array
+from morf_dist.core.face import Face
+from morf_dist.core.lights import nearest
+from morf_dist.core.model import Model
+from morf_dist.matching.block_features import ShiftedBlocks, blocks_of, quantised_detail
+from morf_dist.matching.indexed import Conditions, Estimator, Indexed
+from morf_dist.matching.light_codes import LightCodes
+from morf_dist.relighting.augmented import AugmentedGallery
+from morf_dist.relighting.morf.log_field import LogField
+
+NEAREST_LIGHTS = 2
+# The rough mean and spread of strangers' correlations. Calibration corrects both.
+CENTRE, SPREAD = 0.29, 0.037
+
+
+@dataclass(frozen=True)
+class BlockQuery:
+    conditions: Conditions
+    details: Array
+
+    @cached_property
+    def shifted(self) -> ShiftedBlocks:
+        return ShiftedBlocks(self.details)
+
+    def __reduce__(self) -> tuple[type, tuple[Conditions, Array]]:
+        # The shifted copies are 200 times larger, and quicker to make than to send.
+        return BlockQuery, (self.conditions, self.details)
+
+
+class BlockTemplate:
+    """A person's features, each made when a probe first needs it."""
+
+    def __init__(self, gallery: AugmentedGallery) -> None:
+        self.gallery = gallery
+        self._relit: dict[int, Array] = {}
+
+    @cached_property
+    def _photos(self) -> Array:
+        return blocks_of(self.gallery.photos)
+
+    def features(self, lights: Sequence[int]) -> list[Array]:
+        """Of the photos, which matter most in even light, and the images under `lights`."""
+        if missing := [light for light in lights if light not in self._relit]:
+            relit = self.gallery.relit(self.gallery.lights[missing])
+            self._relit.update(zip(missing, map(blocks_of, relit.swapaxes(0, 1)), strict=True))
+        return [self._photos, *(self._relit[light] for light in lights)]
+
+
+class Blocks(Indexed):
+    reads_codes_of = ("blocks", "fused")
+
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        self.field = LogField(**model.part("log-field"))
+        self._codes = LightCodes(self.field)
+
+    def template(self, gallery: AugmentedGallery) -> BlockTemplate:
+        return BlockTemplate(gallery)
+
+    def queries(self, faces: Sequence[Face]) -> Sequence[BlockQuery]:
+        return [BlockQuery(Conditions.of(f, self.field), quantised_detail(f.crop)) for f in faces]
+
+    def evidence(self, query: BlockQuery, templates: Sequence[BlockTemplate]) -> Array:
+        lights = nearest(templates[0].gallery.lights, query.conditions.light).tolist()
+        features = [t.features(lights[: NEAREST_LIGHTS if self.quick else None]) for t in templates]
+        sizes = [sum(part.shape[1] for part in parts) for parts in features]
+        images = np.concatenate([p for parts in features for p in parts], axis=1, dtype=np.float32)
+        best = np.maximum.reduceat(query.shifted.correlate(images), np.cumsum([0, *sizes[:-1]]))
+        return (best[:, None] - CENTRE) / SPREAD
+
+    def codes(self, gallery: AugmentedGallery) -> Array:
+        return self._codes.of_gallery(gallery)
+
+    def estimator(self, queries: Sequence[BlockQuery]) -> Estimator:
+        return self._codes.estimator([(q.details, q.conditions.light) for q in queries])
+
+    def doubt(self, query: BlockQuery) -> float:
+        return 2.5

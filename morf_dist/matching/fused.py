@@ -1,0 +1,84 @@
+"""`fused`: the network and block correlation, weighted by what the probe shows."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from morf_dist.core.arrays import Array
+from morf_dist.core.face import Face
+from morf_dist.core.model import Model
+from morf_dist.matching.blocks import BlockQuery, Blocks, BlockTemplate
+from morf_dist.matching.indexed import Conditions, Estimator, Indexed
+from morf_dist.matching.networks import NetworkQuery, ResNet
+from morf_dist.relighting.augmented import AugmentedGallery
+
+# The share of block correlation rises over this range of harshness, up to MOST_SHARE.
+HARSHNESS = (0.22, 0.6)
+MOST_SHARE = 0.8
+# Its share for the coarsest face in even light, where the network is weak too.
+COARSE_SHARE = 0.35
+
+
+class FusedQuery(NamedTuple):
+    network: NetworkQuery
+    blocks: BlockQuery
+
+    @property
+    def conditions(self) -> Conditions:
+        return self.blocks.conditions
+
+
+class Fused(Indexed):
+    network = ResNet.network
+    reads_codes_of = ("fused",)
+
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        self.resnet, self.blocks = ResNet(model), Blocks(model)
+
+    def embed(self, faces: Sequence[Face]) -> Array:
+        return self.resnet.embed(faces)
+
+    def template(self, gallery: AugmentedGallery) -> tuple[Array, BlockTemplate]:
+        return self.resnet.template(gallery), self.blocks.template(gallery)
+
+    def queries(self, faces: Sequence[Face]) -> Sequence[FusedQuery]:
+        return list(map(FusedQuery, self.resnet.queries(faces), self.blocks.queries(faces)))
+
+    def shares(self, query: FusedQuery) -> Array:
+        least = COARSE_SHARE * query.conditions.coarseness
+        share = np.interp(query.conditions.harshness, HARSHNESS, (least, MOST_SHARE))
+        return np.array([1 - share, share])
+
+    def evidence(
+        self, query: FusedQuery, templates: Sequence[tuple[Array, BlockTemplate]]
+    ) -> Array:
+        for_network, for_blocks = zip(*templates, strict=True)
+        evidence = np.zeros((len(templates), 2))
+        evidence[:, :1] = self.resnet.evidence(query.network, for_network)
+        if self.shares(query)[1]:
+            self.blocks.quick = self.quick
+            evidence[:, 1:] = self.blocks.evidence(query.blocks, for_blocks)
+        return evidence
+
+    def codes(self, gallery: AugmentedGallery) -> Array:
+        return np.hstack([self.resnet.codes(gallery), self.blocks.codes(gallery)])
+
+    def estimator(self, queries: Sequence[FusedQuery]) -> Estimator:
+        shares = np.array([self.shares(query) for query in queries], np.float32)
+        lit = np.flatnonzero(shares[:, 1])
+        by_network = self.resnet.estimator([query.network for query in queries])
+        by_light = self.blocks.estimator([queries[i].blocks for i in lit]) if len(lit) else None
+
+        def estimate(codes: Array) -> Array:
+            estimates = by_network(codes) * shares[:, :1]
+            if by_light:
+                estimates[lit] += by_light(codes) * shares[lit, 1:]
+            return estimates
+
+        return estimate
+
+    def doubt(self, query: FusedQuery) -> float:
+        doubts = (self.resnet.doubt(query.network), self.blocks.doubt(query.blocks))
+        return float(self.shares(query) @ doubts)

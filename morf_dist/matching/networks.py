@@ -1,0 +1,104 @@
+"""`resnet` and `onnx`: face networks. They win on pose and expression.
+
+Relit images don't help a network, so a person's gallery is just the enrolled photos.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from morf_dist.core.arrays import Array
+from morf_dist.core.errors import UsageError
+from morf_dist.core.face import Face
+from morf_dist.core.model import Model
+from morf_dist.matching.indexed import Conditions, Estimator, Indexed, as_code
+from morf_dist.matching.inference import ArcFaceNetwork, resnet_embeddings
+from morf_dist.relighting.augmented import AugmentedGallery
+from morf_dist.relighting.morf.log_field import LogField
+
+
+@dataclass(frozen=True)
+class NetworkQuery:
+    conditions: Conditions
+    embedding: Array
+
+
+class Network(Indexed):
+    centre: float
+    spread: float
+    """The rough mean and spread of strangers' cosines. Calibration corrects both."""
+
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        self.field = LogField(**model.part("log-field"))
+
+    def run(self, chips: Array) -> Array:
+        raise NotImplementedError
+
+    def embed(self, faces: Sequence[Face]) -> Array:
+        return self.run(np.array([face.chip for face in faces], np.uint8))
+
+    def template(self, gallery: AugmentedGallery) -> Array:
+        return _unit(gallery.embeddings)
+
+    def queries(self, faces: Sequence[Face]) -> Sequence[NetworkQuery]:
+        pairs = zip(faces, _unit(self.embed(faces)), strict=True)
+        return [NetworkQuery(Conditions.of(face, self.field), unit) for face, unit in pairs]
+
+    def evidence(self, query: NetworkQuery, templates: Sequence[Array]) -> Array:
+        cosines = np.vecdot(np.concatenate(templates), query.embedding)
+        best = np.maximum.reduceat(cosines, np.cumsum([0, *map(len, templates[:-1])]))
+        return (best[:, None] - self.centre) / self.spread
+
+    def codes(self, gallery: AugmentedGallery) -> Array:
+        units, fits = _unit(gallery.embeddings), gallery.person.fits
+        # A fit of several photos stands for them all.
+        return _code(units.mean(axis=0)[None] if len(fits) == 1 else units[[f.photo for f in fits]])
+
+    def estimator(self, queries: Sequence[NetworkQuery]) -> Estimator:
+        """It reads the first columns of the codes."""
+        units = np.stack([query.embedding for query in queries])
+        own = _code(units).astype(np.float32)
+        scale = np.float32(1 / (_code_length(units) ** 2 * self.spread))
+        return lambda codes: own @ codes[:, : own.shape[1]].astype(np.float32).T * scale
+
+    def doubt(self, query: NetworkQuery) -> float:
+        return 0.25
+
+
+class ResNet(Network):
+    network = "dlib-resnet"
+    reads_codes_of = ("resnet", "fused")
+    centre, spread = 0.83, 0.03
+
+    def run(self, chips: Array) -> Array:
+        return resnet_embeddings(chips)
+
+
+class Onnx(Network):
+    network = "onnx"
+    reads_codes_of = ("onnx",)
+    centre, spread = 0.05, 0.08
+
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        if not model.has("onnx"):
+            raise UsageError("the onnx matcher needs a network: enrol with --network FILE")
+        self._network = ArcFaceNetwork(model.part("onnx")["graph"].tobytes())
+
+    def run(self, chips: Array) -> Array:
+        return self._network.embed(chips)
+
+
+def _unit(vectors: Array) -> Array:
+    return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + np.float32(1e-9))
+
+
+def _code(vectors: Array) -> Array:
+    return as_code(vectors, _code_length(vectors))
+
+
+def _code_length(vectors: Array) -> float:
+    """As long as it can be while hardly any number passes 127."""
+    return 32 * vectors.shape[-1] ** 0.5

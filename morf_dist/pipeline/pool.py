@@ -1,0 +1,177 @@
+"""The pool of shard actors, and the versions of the gallery that they hold."""
+
+import heapq
+import math
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any, TypeVar
+
+from morf_dist.core.arrays import Array
+from morf_dist.core.errors import MorfError, UsageError
+from morf_dist.gallery.errors import SegmentGone
+from morf_dist.gallery.gallery import Gallery
+from morf_dist.gallery.snapshot import SegmentInfo, Snapshot
+from morf_dist.matching.matcher import GalleryTrained, matcher_class
+from morf_dist.matching.recogniser import Recogniser
+from morf_dist.pipeline.executor import Actor, Executor
+from morf_dist.search.holdings import Member, lot
+from morf_dist.search.shard import COHORT_RESERVE, NotLoaded, Shard
+
+T = TypeVar("T")
+
+BYTES_PER_PHOTO = 14_000
+# Under the first, one shard answers in milliseconds; over the second, it takes too much memory.
+FEWEST_PHOTOS, MOST_PHOTOS = 20_000, 500_000
+MOST_SHARDS = 1024
+MOST_RESTARTS = 5
+
+
+@dataclass(frozen=True)
+class Version:
+    """A version of the gallery that every shard holds."""
+
+    snapshot: Snapshot
+    photos: int
+    cohort: list[Member]
+
+
+class Team:
+    """One replica of every shard, at one version."""
+
+    def __init__(self, actors: Sequence[Actor], lead: Actor, version: Version) -> None:
+        self._actors, self._lead, self.version = actors, lead, version
+
+    def ask_one(self, method: str, *args: Any) -> Any:
+        return self._lead.call(method, self.version.snapshot.version, *args).result()
+
+    def ask_all(self, method: str, *args: Any) -> list[Any]:
+        """Every shard's answer, or an error: never an answer from part of the gallery."""
+        number = self.version.snapshot.version
+        return [call.result() for call in [a.call(method, number, *args) for a in self._actors]]
+
+
+class Pool:
+    """Safe to use from several threads."""
+
+    def __init__(
+        self, gallery: Gallery, executor: Executor, matcher: str, quick: bool, shards: int | None
+    ) -> None:
+        self._gallery, self._executor, self._matcher = gallery, executor, matcher
+        photos = sum(info.photos for info in gallery.snapshot().segments.values())
+        self.shards, self.replicas = plan(photos, executor.cores, executor.memory, shards)
+        self._actors = [
+            executor.actor(Shard, gallery.location, matcher, quick)
+            for _ in range(self.replicas * self.shards)
+        ]
+        self._lock = threading.Lock()
+        self._homes: dict[str, int] = {}
+        self._latest: Version | None = None
+        self._pins: Counter[int] = Counter()
+        self._busy = Counter(dict.fromkeys(range(len(self._actors)), 0))
+
+    def __len__(self) -> int:
+        return len(self._actors)
+
+    def run(self, job: Callable[[Team], T]) -> T:
+        """Run `job` on the latest version; again if a shard was restarted under it."""
+        for _ in range(MOST_RESTARTS):
+            with self._team() as team:
+                try:
+                    return job(team)
+                except NotLoaded:
+                    with self._lock:
+                        if self._latest is team.version:
+                            self._latest = None
+        raise MorfError("a shard keeps dying; the machine may be out of memory")
+
+    def close(self) -> None:
+        for actor in self._actors:
+            actor.close()
+
+    @contextmanager
+    def _team(self) -> Iterator[Team]:
+        with self._lock:
+            version = self._current()
+            number, lead = version.snapshot.version, min(self._busy, key=self._busy.__getitem__)
+            self._pins[number] += 1
+            self._busy[lead] += 1
+        first = lead - lead % self.shards
+        try:
+            yield Team(self._actors[first : first + self.shards], self._actors[lead], version)
+        finally:
+            with self._lock:
+                self._busy[lead] -= 1
+                self._pins -= Counter([number])
+                if number not in self._pins and version is not self._latest:
+                    self._forget_old_versions()
+
+    def _current(self) -> Version:
+        while True:
+            snapshot = self._gallery.snapshot()
+            if self._latest and self._latest.snapshot.version == snapshot.version:
+                return self._latest
+            try:
+                self._latest = self._load(snapshot)
+            except SegmentGone:
+                continue
+            self._forget_old_versions()
+            return self._latest
+
+    def _load(self, snapshot: Snapshot) -> Version:
+        state = None
+        if snapshot.people and issubclass(matcher_class(self._matcher), GalleryTrained):
+            infos = list(snapshot.segments.values())
+            state = self._executor.submit(_train, self._gallery, self._matcher, infos).result()
+        parts = self._divide(snapshot)
+        calls = [
+            actor.call("load", snapshot.version, parts[at % self.shards], state)
+            for at, actor in enumerate(self._actors)
+        ]
+        censuses = [call.result() for call in calls][: self.shards]
+        cohort = heapq.nsmallest(COHORT_RESERVE, chain(*(c.cohort for c in censuses)), key=lot)
+        return Version(snapshot, sum(census.photos for census in censuses), cohort)
+
+    def _divide(self, snapshot: Snapshot) -> list[list[SegmentInfo]]:
+        """A segment stays in its shard, and a new one goes to the emptiest."""
+        parts: list[list[SegmentInfo]] = [[] for _ in range(self.shards)]
+        loads = [0] * self.shards
+        homes = {}
+        for info in sorted(snapshot.segments.values(), key=lambda i: i.id not in self._homes):
+            home = homes[info.id] = self._homes.get(info.id, loads.index(min(loads)))
+            parts[home].append(info)
+            loads[home] += info.photos
+        self._homes = homes
+        return parts
+
+    def _forget_old_versions(self) -> None:
+        if self._latest:
+            for actor in self._actors:
+                actor.call("keep_only", {self._latest.snapshot.version, *self._pins})
+
+
+def plan(photos: int, cores: int, memory: int, shards: int | None) -> tuple[int, int]:
+    """How many shards, and how many replicas of each to keep the cores busy."""
+    if shards is not None and not 1 <= shards <= MOST_SHARDS:
+        raise UsageError(f"shards must be from 1 to {MOST_SHARDS}, not {shards}")
+    needed = max(photos, 1) * BYTES_PER_PHOTO
+    if needed > memory:
+        raise MorfError(
+            f"searching {photos:,} photos takes about {needed / 1e9:.1f} GB of memory, and "
+            f"{memory / 1e9:.1f} GB is free; use a larger machine or a cluster"
+        )
+    shards = shards or max(1, min(photos // FEWEST_PHOTOS, cores), math.ceil(photos / MOST_PHOTOS))
+    return shards, max(1, min(cores // shards, memory // needed))
+
+
+def _train(gallery: Gallery, matcher: str, infos: Sequence[SegmentInfo]) -> dict[str, Array]:
+    recogniser = Recogniser(replace(gallery.recipe, matcher=matcher), gallery.model)
+    assert isinstance(recogniser.matcher, GalleryTrained)
+    segments = [(gallery.read(info), info.live) for info in infos]
+    people = [segment.person(position) for segment, live in segments for position in live]
+    # In order of name, so that the result doesn't depend on how people fell into segments.
+    people.sort(key=lambda person: person.name)
+    return recogniser.matcher.train(map(recogniser.augmented, people))
