@@ -17,6 +17,17 @@ MATCHERS = {
     "blocks": "morf_dist.matching.blocks:Blocks",
     "resnet": "morf_dist.matching.networks:ResNet",
     "onnx": "morf_dist.matching.networks:Onnx",
+    "l1": "morf_dist.matching.pixels:L1",
+    "correlation": "morf_dist.matching.pixels:Correlation",
+    "eigenfaces": "morf_dist.matching.eigenfaces:Eigenfaces",
+    "eigenfaces-3": "morf_dist.matching.eigenfaces:EigenfacesWithoutThree",
+    "subspace": "morf_dist.matching.subspace:Subspace",
+    "cone": "morf_dist.matching.cone:Cone",
+    "lbp": "morf_dist.matching.patterns:Lbp",
+    "ltp": "morf_dist.matching.patterns:Ltp",
+    "eltf": "morf_dist.matching.patterns:Eltf",
+    "haar": "morf_dist.matching.haar:Haar",
+    "volterra": "morf_dist.matching.volterra:Volterra",
 }
 
 

@@ -13,6 +13,12 @@ from morf_dist.core.training import TrainingSet
 RELIGHTERS = {
     "morf-log": "morf_dist.relighting.morf.log_form:LogMorf",
     "morf": "morf_dist.relighting.morf.paper_form:Morf",
+    "cone": "morf_dist.relighting.cones.cone:CastCone",
+    "cone-attached": "morf_dist.relighting.cones.cone:AttachedCone",
+    "lambertian": "morf_dist.relighting.lambertian:Lambertian",
+    "sim-kanade": "morf_dist.relighting.sim_kanade:SimKanade",
+    "quotient": "morf_dist.relighting.quotient:Quotient",
+    "naive": "morf_dist.relighting.naive:Naive",
     "none": "morf_dist.relighting.relighter:NoRelighting",
 }
 

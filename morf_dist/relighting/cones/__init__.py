@@ -1,0 +1,1 @@
+"""Illumination cones (Georghiades, Kriegman and Belhumeur, 1998)."""
