@@ -30,6 +30,7 @@ class Comparisons(NamedTuple):
 
     traits: Array
     shares: Array
+    absolute: tuple[bool, ...]
     evidence: Array
     """(people, channels)."""
 
@@ -123,10 +124,14 @@ def _standardiser(means: Array, covariance: Array, cohort: Comparisons) -> Scale
     mean = (MEAN_WEIGHT * (cohort.traits @ means) + others.sum(axis=0)) / (
         MEAN_WEIGHT + len(others)
     )
+    # A probe unlike most of the cohort is no less like its own look-alikes. So in an absolute
+    # channel a cohort can only raise the bar, and its scatter says nothing.
     deviations = others - mean
-    scatter = (SPREAD_WEIGHT * covariance + deviations.T @ deviations) / (
-        SPREAD_WEIGHT + len(others)
-    )
+    scatter = SPREAD_WEIGHT * covariance + deviations.T @ deviations
+    scatter /= SPREAD_WEIGHT + len(others)
+    stretch = np.where(cohort.absolute, np.sqrt(np.diag(covariance) / np.diag(scatter)), 1)
+    scatter *= np.outer(stretch, stretch)
+    mean = np.where(cohort.absolute, np.maximum(mean, 0), mean)
     weights = cohort.shares / np.sqrt(np.diag(scatter))
     weights /= np.sqrt(weights @ scatter @ weights)
     return Scale(weights, float(-mean @ weights))

@@ -32,6 +32,7 @@ class FusedQuery(NamedTuple):
 class Fused(Indexed):
     network = ResNet.network
     reads_codes_of = ("fused",)
+    absolute = ResNet.absolute + Blocks.absolute
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)

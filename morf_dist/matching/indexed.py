@@ -38,6 +38,8 @@ class Indexed(Matcher):
 
     reads_codes_of: tuple[str, ...] = ()
     """The matchers whose galleries hold this one's codes."""
+    absolute: tuple[bool, ...] = (False,)
+    """For each channel, whether a value means much the same for any probe, as a network's does."""
     quick = False
     """Whether to compare only the relit images whose lights are nearest to the probe's."""
 

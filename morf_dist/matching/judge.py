@@ -38,12 +38,12 @@ def evidence(matcher: Matcher, queries: Sequence[Any], templates: Sequence[Any])
     return np.stack([matcher.score(queries, template) for template in templates], 1)[..., None]
 
 
-def comparisons(matcher: Matcher, query: Any, rows: Sequence[Array] | Array) -> Comparisons:
+def comparisons(matcher: Matcher, query: Any, rows: Any) -> Comparisons:
     """`query` with its evidence, a row for each person."""
-    traits, shares = np.ones(1), np.ones(1)
-    if isinstance(matcher, Indexed):
-        traits, shares = matcher.traits(query), matcher.shares(query)
-    return Comparisons(traits, shares, np.array(rows, float).reshape(-1, len(shares)))
+    if not isinstance(matcher, Indexed):
+        return Comparisons(np.ones(1), np.ones(1), (False,), np.reshape(rows, (-1, 1)))
+    table = np.reshape(rows, (-1, len(matcher.absolute)))
+    return Comparisons(matcher.traits(query), matcher.shares(query), matcher.absolute, table)
 
 
 def judgement(

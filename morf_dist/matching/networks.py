@@ -17,6 +17,9 @@ from morf_dist.matching.inference import ArcFaceNetwork, resnet_embeddings
 from morf_dist.relighting.augmented import AugmentedGallery
 from morf_dist.relighting.morf.log_field import LogField
 
+# As a share of the usual distance: any closer, and two photos count as copies of each other.
+_ALIKE = 0.05
+
 
 @dataclass(frozen=True)
 class NetworkQuery:
@@ -25,9 +28,12 @@ class NetworkQuery:
 
 
 class Network(Indexed):
-    centre: float
+    """Evidence is minus the log distance, in which chance near misses thin out exponentially."""
+
+    absolute = (True,)
+    usual_distance: float
     spread: float
-    """The rough mean and spread of strangers' cosines. Calibration corrects both."""
+    """Between strangers' unit vectors, roughly, and the spread of its log."""
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
@@ -47,9 +53,9 @@ class Network(Indexed):
         return [NetworkQuery(Conditions.of(face, self.field), unit) for face, unit in pairs]
 
     def evidence(self, query: NetworkQuery, templates: Sequence[Array]) -> Array:
-        cosines = np.vecdot(np.concatenate(templates), query.embedding)
-        best = np.maximum.reduceat(cosines, np.cumsum([0, *map(len, templates[:-1])]))
-        return (best[:, None] - self.centre) / self.spread
+        distances = np.linalg.norm(np.concatenate(templates) - query.embedding, axis=1)
+        least = np.minimum.reduceat(distances, np.cumsum([0, *map(len, templates[:-1])]))
+        return -np.log(np.hypot(least[:, None] / self.usual_distance, _ALIKE)) / self.spread
 
     def codes(self, gallery: AugmentedGallery) -> Array:
         units, fits = _unit(gallery.embeddings), gallery.person.fits
@@ -60,17 +66,19 @@ class Network(Indexed):
         """It reads the first columns of the codes."""
         units = np.stack([query.embedding for query in queries])
         own = _code(units).astype(np.float32)
-        scale = np.float32(1 / (_code_length(units) ** 2 * self.spread))
+        # The slope of evidence by cosine, among the close strangers who compete for a shortlist.
+        slope = 1 / (self.spread * (self.usual_distance * np.exp(-3 * self.spread)) ** 2)
+        scale = np.float32(slope / _code_length(units) ** 2)
         return lambda codes: own @ codes[:, : own.shape[1]].astype(np.float32).T * scale
 
     def doubt(self, query: NetworkQuery) -> float:
-        return 0.25
+        return 0.4
 
 
 class ResNet(Network):
     network = "dlib-resnet"
     reads_codes_of = ("resnet", "fused")
-    centre, spread = 0.83, 0.03
+    usual_distance, spread = 0.57, 0.11
 
     def run(self, chips: Array) -> Array:
         return resnet_embeddings(chips)
@@ -79,7 +87,7 @@ class ResNet(Network):
 class Onnx(Network):
     network = "onnx"
     reads_codes_of = ("onnx",)
-    centre, spread = 0.05, 0.08
+    usual_distance, spread = 1.38, 0.045
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
