@@ -1,0 +1,68 @@
+"""A grey image at every scale, and the views of it that the face finder's networks take."""
+
+import cv2
+import numpy as np
+
+from morf_dist.core.arrays import Array
+from morf_dist.core.face import HEIGHT, WIDTH
+from morf_dist.faces.geometry import compose, resample, resizing, scale_of
+
+CENTRE = np.array([WIDTH - 1, HEIGHT - 1]) / 2
+
+# The refiner sees the working frame and a margin, 112 crop pixels square, at this size.
+PATCH_SIZE = 48
+_ZOOM = 112 / PATCH_SIZE
+_PATCH_TO_CROP = np.column_stack([_ZOOM * np.eye(2), CENTRE - _ZOOM * (PATCH_SIZE - 1) / 2])
+
+_LOG = np.log(np.arange(256, dtype=np.float32) + 3)
+
+
+def normalise(grey: Array) -> Array:
+    """The local contrast of a uint8 image, which is alike in light and in shadow."""
+    log = cv2.LUT(grey, _LOG)
+    detail = log - cv2.GaussianBlur(log, (9, 9), 2)
+    return detail / np.sqrt(cv2.blur(detail * detail, (7, 7)) + 0.03**2)
+
+
+class Pyramid:
+    def __init__(self, grey: Array) -> None:
+        self.shape = grey.shape
+        self._octaves = [grey]
+
+    def level(self, shrink: float) -> tuple[Array, Array]:
+        """The normalised image `shrink` times smaller, and the map from it to the image."""
+        octave, step = self._octave(shrink)
+        height, width = (max(1, round(side * step / shrink)) for side in octave.shape)
+        level = cv2.resize(octave, (width, height))
+        return normalise(level), compose(_zoom(step), resizing(level.shape, octave.shape))
+
+    def patch(self, transform: Array) -> Array:
+        """The normalised view of the face whose crop `transform` maps into the image."""
+        to_image = compose(transform, _PATCH_TO_CROP)
+        octave, step = self._octave(scale_of(to_image))
+        to_octave = compose(_zoom(1 / step), to_image)
+        return normalise(resample(octave, to_octave, (PATCH_SIZE, PATCH_SIZE)))
+
+    def _octave(self, shrink: float) -> tuple[Array, int]:
+        """The image halved as often as fits in `shrink`, and the factor that this comes to."""
+        index = 0
+        while 2 ** (index + 1) <= shrink and min(self._octaves[index].shape) >= 2:
+            if index + 1 == len(self._octaves):
+                height, width = (side // 2 for side in self._octaves[index].shape)
+                even = self._octaves[index][: 2 * height, : 2 * width]
+                self._octaves.append(
+                    cv2.resize(even, (width, height), interpolation=cv2.INTER_AREA)
+                )
+            index += 1
+        return self._octaves[index], 2**index
+
+
+def placement(centre: Array, width: float, roll: float = 0) -> Array:
+    """The transform of a crop `width` pixels wide around `centre`, turned by `roll` radians."""
+    cos, sin = width / WIDTH * np.cos(roll), width / WIDTH * np.sin(roll)
+    linear = np.array([[cos, -sin], [sin, cos]])
+    return np.column_stack([linear, centre - linear @ CENTRE])
+
+
+def _zoom(factor: float) -> Array:
+    return np.array([[factor, 0, (factor - 1) / 2], [0, factor, (factor - 1) / 2]])
