@@ -1,10 +1,11 @@
 """Building a model, and enrolling people with it."""
 
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
-from morf_dist.api.inputs import Photos, Progress, entries, load_model, reported
+from morf_dist.api.inputs import Photos, Progress, entries, load_model
 from morf_dist.cluster.connect import connect
 from morf_dist.core.errors import UsageError
 from morf_dist.core.model import Model
@@ -22,7 +23,6 @@ def train(
     textures: Photos = (),
     align: Align | None = None,
     cluster: str = "auto",
-    progress: Progress | None = None,
 ) -> tuple[Model, list[Reject]]:
     """Learns a model from photos under known lights, and writes it to the file `model`.
 
@@ -30,13 +30,13 @@ def train(
     """
     from morf_dist.pipeline import training
 
+    if Path(model).is_dir():
+        raise UsageError(f"{model} is a folder; name the file to write, such as model.npz")
     recipe = Recipe(align=align or Recipe.align)
     lit, size = entries(photos, labelled=True)
     plain, more = entries(textures, labelled=True)
     with connect(cluster, None if size is None or more is None else size + more) as executor:
-        learned, rejects = training.train(
-            reported(lit, size, progress), plain, recipe.align, executor
-        )
+        learned, rejects = training.train(lit, plain, recipe.align, executor)
     write_bytes(model, learned.to_bytes())
     return learned, rejects
 

@@ -110,6 +110,7 @@ def calibrate(
     gallery: Location,
     probes: Photos,
     *,
+    align: Align | None = None,
     matcher: str | None = None,
     shards: int | None = None,
     cluster: str = "auto",
@@ -118,7 +119,7 @@ def calibrate(
     """Refits the gallery's thresholds on labelled probes, and stores them in it."""
     stream, size = entries(probes, labelled=True)
     with _searcher(gallery, cluster, size, matcher, False, shards) as searcher:
-        return calibration.calibrate(searcher, reported(stream, size, progress))
+        return calibration.calibrate(searcher, reported(stream, size, progress), align)
 
 
 @contextmanager

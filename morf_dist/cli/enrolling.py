@@ -29,14 +29,9 @@ def train(
 
     refuse_to_overwrite(model, source, textures)
     with rejections(rejects, source) as reject:
-        with progress("Training") as report:
+        with progress("Training"):
             learned, left_out = enrolling.train(
-                source,
-                model,
-                textures=textures or (),
-                align=align,
-                cluster=cluster,
-                progress=report,
+                source, model, textures=textures or (), align=align, cluster=cluster
             )
         for each in left_out:
             reject(each)

@@ -82,6 +82,7 @@ def verify(
 def calibrate(
     gallery: options.Gallery,
     source: options.Source,
+    align: options.Align = None,
     matcher: options.Matcher = None,
     rejects: options.Rejects = None,
     shards: options.Shards = None,
@@ -94,7 +95,13 @@ def calibrate(
     with rejections(rejects, source) as reject:
         with progress("Calibrating") as report:
             summary = searching.calibrate(
-                gallery, source, matcher=matcher, shards=shards, cluster=cluster, progress=report
+                gallery,
+                source,
+                align=align,
+                matcher=matcher,
+                shards=shards,
+                cluster=cluster,
+                progress=report,
             )
         for each in summary.rejects:
             reject(each)
