@@ -26,6 +26,12 @@ class Result:
     box: tuple[int, int, int, int] | None = None
     """Left, top, right and bottom of the face in the upright photo."""
     error: str | None = None
+    frame: int | None = None
+    """In a video: the frame's number, from 0."""
+    time: float | None = None
+    """In a video: seconds since its first frame."""
+    track: int | None = None
+    """In a video: the passer-by's number, from 1. A track never has two names."""
 
 
 @dataclass(frozen=True)
