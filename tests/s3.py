@@ -1,4 +1,4 @@
-"""A real S3 server on loopback. A test module uses it with `from tests.s3 import s3, s3_server`."""
+"""A real S3 server on loopback."""
 
 import logging
 import os

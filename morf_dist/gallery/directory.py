@@ -26,19 +26,15 @@ class Directory:
     """Each is (3, n) int64: two independent hashes of a key, and a packed address."""
 
     def address(self, name: str) -> Address | None:
-        return self._live(_name_key(name))
-
-    def every_address(self, name: str) -> list[Address]:
-        """Where the person's data lies, retired rows included."""
-        return list(self._find(_name_key(name)))
+        return self._find(_name_key(name))
 
     def holder(self, digest: str) -> Address | None:
         """The person who has the photo."""
-        return self._live(_photo_key(digest))
+        return self._find(_photo_key(digest))
 
     def has_file(self, name: str, source: str, stamp: str) -> bool:
         """Whether the person has this file as it is now."""
-        return bool(stamp and self._live(_file_key(name, source, stamp)))
+        return bool(stamp and self._find(_file_key(name, source, stamp)))
 
     def lacking(self, snapshot: Snapshot) -> list[str]:
         return [key for key in snapshot.segments if key not in self.snapshot.segments]
@@ -52,26 +48,25 @@ class Directory:
             rows = [(*_hashes(text), serial * _POSITIONS + at) for text, at in _keys(roster)]
             run = np.array(rows, np.int64).T
             while runs and runs[-1].size <= 2 * run.size:
-                older = runs.pop()
-                run = np.hstack([older[:, np.isin(older[2] // _POSITIONS, list(segments))], run])
+                run = np.hstack([runs.pop(), run])
+            # Dropped segments are weeded out only where that costs no more than the sort.
+            if run.shape[1] > len(segments):
+                run = run[:, np.isin(run[2] // _POSITIONS, list(segments))]
             runs.append(run.take(np.argsort(run[0], kind="stable"), axis=1))
             serial += 1
         return Directory(snapshot, segments, serial, tuple(runs))
 
-    def _live(self, key: str) -> Address | None:
-        segments = self.snapshot.segments
-        live = (at for at in self._find(key) if at.position not in segments[at.segment].retired)
-        return next(live, None)
-
-    def _find(self, key: str) -> Iterator[Address]:
+    def _find(self, key: str) -> Address | None:
         first, second = _hashes(key)
         for run in self._runs:
             column = run[0].searchsorted(first)
             while column < run.shape[1] and run[0, column] == first:
                 serial, position = divmod(int(run[2, column]), _POSITIONS)
-                if run[1, column] == second and serial in self._segments:
-                    yield Address(self._segments[serial], position)
+                info = self.snapshot.segments.get(self._segments.get(serial, ""))
+                if run[1, column] == second and info and position not in info.retired:
+                    return Address(info.id, position)
                 column += 1
+        return None
 
 
 def _keys(roster: Roster) -> Iterator[tuple[str, int]]:

@@ -52,7 +52,8 @@ class Writer:
 
     def copy(self, gallery: Gallery, sources: Mapping[SegmentInfo, Sequence[int]]) -> SegmentInfo:
         """A draft of the people at some positions of other segments. Raises `SegmentGone`."""
-        people, fit_rows = [], {}
+        people: list[Person] = []
+        fit_rows = {}
         for info, positions in sources.items():
             segment = gallery.read(info)
             people += map(segment.person, positions)

@@ -28,7 +28,7 @@ def remove(gallery: Gallery, names: Iterable[str]) -> Removal:
     """Erases people. Every step can be repeated, so a second run finishes an interrupted one."""
     wanted = list(dict.fromkeys(map(subject_name, names)))
     removed = retrying(lambda: _bury(gallery, wanted))
-    while holding := _segments_holding(gallery, removed):
+    while holding := retrying(lambda: _segments_holding_erased(gallery)):
         for info in holding:
             merge(gallery, [info])
     sweep(gallery, also=lambda snapshot, draft: _may_hold_erased(gallery, snapshot, draft))
@@ -77,23 +77,29 @@ def _photos_of(names: set[str], rosters: Iterable[Roster]) -> Iterable[tuple[str
     )
 
 
-def _segments_holding(gallery: Gallery, names: Iterable[str]) -> set[SegmentInfo]:
-    """The live segments in which any of the people have a retired row."""
-    directory = gallery.directory()
-    return {
-        directory.snapshot.segments[address.segment]
-        for name in names
-        for address in directory.every_address(name)
-        if address != directory.address(name)
-    }
+def _segments_holding_erased(gallery: Gallery) -> list[SegmentInfo]:
+    snapshot = gallery.snapshot()
+    return [
+        info
+        for info in snapshot.segments.values()
+        if info.retired and _holds_erased(gallery, snapshot, gallery.roster(info), info.retired)
+    ]
 
 
 def _may_hold_erased(gallery: Gallery, snapshot: Snapshot, draft: str) -> bool:
     roster = _draft_roster(gallery, draft)
-    return (
-        roster is None
-        or any(gallery.erased(snapshot, "name", name) for name in roster.names)
-        or any(gallery.erased(snapshot, "photo", digest) for digest in roster.digests)
+    return not roster or _holds_erased(gallery, snapshot, roster, range(len(roster.names)))
+
+
+def _holds_erased(
+    gallery: Gallery, snapshot: Snapshot, roster: Roster, positions: Iterable[int]
+) -> bool:
+    """Photos count too: one may have been under somebody else's name before it was put right."""
+    return any(
+        gallery.erased(snapshot, "name", roster.names[position])
+        or gallery.erased(snapshot, "photo", origin.digest)
+        for position in positions
+        for origin in roster.origins(position)
     )
 
 

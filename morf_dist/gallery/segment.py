@@ -81,7 +81,7 @@ class SegmentFiles:
 
     def segment(self) -> Segment:
         columns = {name: self._layouts[name].read(self.folder, self.checksums) for name in _COLUMNS}
-        return Segment(**vars(self.roster()), **columns)
+        return Segment(**{**vars(self.roster()), **columns})
 
     def images(self, fit_row: int) -> Array:
         """One fit under every light, (lights, HEIGHT, WIDTH) uint8."""

@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
 from operator import itemgetter
+from typing import Self
 
+from morf_dist.core.errors import MorfError
 from morf_dist.faces.sources import Entry
 
 
@@ -44,5 +46,10 @@ class Backlog:
         for (name, work), group in groupby(rows, itemgetter(0, 2)):
             yield Request(name, tuple(pickle.loads(row[1]) for row in group), work)
 
-    def close(self) -> None:
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         self._table.close()
+        if isinstance(error, sqlite3.OperationalError):
+            raise MorfError(f"cannot keep the list of photos in TMPDIR: {error}") from error

@@ -60,7 +60,7 @@ def enroll(
     do, and is called only if there are any. `restore` admits people removed before this run.
     """
     destination = Destination(gallery, settings or {}, model)
-    with closing(Backlog()) as backlog:
+    with Backlog() as backlog:
         run = _Run(destination, backlog, restore, progress)
         run.admit(entries)
         if backlog.work:

@@ -11,6 +11,11 @@ from morf_dist.gallery.gallery import Gallery
 from morf_dist.gallery.snapshot import Address, Change, SegmentInfo
 from morf_dist.pipeline.segment_builder import Order, Outcome
 
+_TAKEN = (
+    "the same photo is enrolled as {0!r}; if that is wrong, remove {0!r} and enrol again with "
+    "--restore"
+)
+
 Row = tuple[Order, Outcome]
 
 # For each person who must be done again, why any of their entries must be left out, by index.
@@ -73,7 +78,7 @@ class Landing:
                 self.conflicts[order.name] = {}
                 continue
             taken = {
-                index: f"the same photo is enrolled as {owner!r}"
+                index: _TAKEN.format(owner)
                 for index, digest in outcome.new.items()
                 if (owner := owners.get(digest) or self._owner(directory, digest))
             }

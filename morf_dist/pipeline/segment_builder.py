@@ -19,6 +19,7 @@ from morf_dist.faces.sources import Entry
 from morf_dist.gallery.drafts import Writer
 from morf_dist.gallery.errors import SegmentGone
 from morf_dist.gallery.gallery import Gallery
+from morf_dist.gallery.segment import Segment
 from morf_dist.gallery.snapshot import SegmentInfo
 from morf_dist.matching.recogniser import Recogniser
 from morf_dist.pipeline.album import Album, source_of
@@ -93,9 +94,10 @@ class SegmentBuilder:
         return Built(outcomes, self._write(people) if people else None)
 
     def _stored(self, orders: Sequence[Order]) -> list[Person | None]:
-        if not self._gallery:
-            return [None] * len(orders)
-        read = cache(self._gallery.read)
+        @cache
+        def read(info: SegmentInfo) -> Segment:
+            return (self._gallery or Gallery.open(self._location)).read(info)
+
         places = (order.stored_at for order in orders)
         return [read(place[0]).person(place[1]) if place else None for place in places]
 

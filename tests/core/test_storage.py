@@ -11,7 +11,6 @@ from morf_dist.core.storage import (
     read_bytes,
     write_bytes,
 )
-from tests.s3 import s3, s3_server  # noqa: F401
 
 
 @pytest.fixture(params=["tmp_path", "s3"])
@@ -39,7 +38,7 @@ def test_a_missing_file_is_named(folder):
         read_bytes(f"{folder}/absent")
 
 
-def test_a_missing_bucket_is_named(s3):  # noqa: F811
+def test_a_missing_bucket_is_named(s3):
     with pytest.raises(StorageError, match="absent"):
         write_bytes("s3://absent/file", b"")
 
@@ -50,7 +49,7 @@ def test_files_and_new_folders_are_private(tmp_path):
     assert modes == {"a": 0o700, "b": 0o700, "file": 0o600}
 
 
-def test_without_credentials_no_client_is_made(s3, monkeypatch):  # noqa: F811
+def test_without_credentials_no_client_is_made(s3, monkeypatch):
     monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
     with pytest.raises(UsageError, match="no credentials"):
         open_store(s3)
