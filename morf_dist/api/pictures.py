@@ -85,7 +85,8 @@ def export(
     total = opened.snapshot().people
     people = images = aligned = 0
     rejects = []
-    with connect(cluster, None if size is None else total + size) as executor:
+    # Writing a person's images is the work of several photos.
+    with connect(cluster, None if size is None else 4 * total + size) as executor:
         with record_file(f"{folder}/gallery.csv", Exported) as write:
             for rows in reported(export_people(opened, folder, executor), total, progress):
                 people, images = people + 1, images + len(rows)

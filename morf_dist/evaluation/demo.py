@@ -51,7 +51,7 @@ def run_demo(folder: Path, cluster: str, say: Callable[[str], None]) -> Outcome:
     # Held open, so that both jobs share one start.
     with connect(cluster, len(truth)):
         say("Enrolling them from one photo each")
-        enroll(folder / "photos", folder / "gallery", align="none", cluster=cluster)
+        enroll(folder / "photos", folder / "gallery", cluster=cluster)
         say(f"Identifying {len(truth)} probes under other lights\n")
         results = identify(folder / "gallery", list(truth), cluster=cluster)
     with record_file(folder / "results.csv", Result) as write:
@@ -96,10 +96,11 @@ def _draw(folder: Path) -> dict[Path, str | None]:
 
 def _show_relit(folder: Path) -> None:
     gallery = Gallery.open(folder / "gallery")
+    rise = np.abs(gallery.lights[:, 1] - 20)
+    sweep = np.flatnonzero(rise == rise.min())[::-1]
     pictures = []
     for name in gallery.names()[:5]:
         relit = gallery.images(name)
         assert relit is not None
-        chosen = np.linspace(0, len(gallery.lights) - 1, 11).round().astype(int)[1:-1]
-        pictures += [gallery.person(name).photos[0].crop, *relit[0, chosen]]
-    save_picture(folder / "relit.png", sheet(pictures, 10))
+        pictures += [gallery.person(name).photos[0].crop, *relit[0, sweep]]
+    save_picture(folder / "relit.png", sheet(pictures, 1 + len(sweep)))

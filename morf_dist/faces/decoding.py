@@ -5,7 +5,7 @@ import warnings
 from functools import cache
 
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from morf_dist.core.arrays import Array
 from morf_dist.core.errors import Rejected
@@ -44,7 +44,7 @@ def decode(data: bytes) -> Array:
         raise
     except Image.DecompressionBombError as error:
         raise Rejected(_TOO_MANY_PIXELS) from error
-    except Image.UnidentifiedImageError as error:
+    except UnidentifiedImageError as error:
         if looks_like_image(data):
             raise Rejected("the image is truncated or damaged: its header is unreadable") from error
         raise Rejected("not a JPEG, PNG, PGM, TIFF, BMP, GIF, WebP, AVIF or HEIC image") from error

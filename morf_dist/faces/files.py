@@ -1,6 +1,7 @@
 """Finding the image files in a folder or below an S3 prefix, without reading them."""
 
 import os
+import re
 import stat
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ IMAGE_SUFFIXES = frozenset(
     | {"gif", "webp", "avif", "heic", "heif", "hif"}
 )
 RAW_SUFFIXES = frozenset({"arw", "cr2", "cr3", "dng", "nef", "orf", "raf", "rw2"})
+_ZARR_CHUNK = re.compile(r"/c([/.]\d+)+$")
 _SYSTEM_NAMES = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"})
 
 
@@ -85,6 +87,9 @@ def is_image(path: str) -> bool:
         return True
     # a.jpg.part, a.pgm.bad and a.png~ are unfinished or were set aside.
     if suffix(path.rpartition(".")[0]) in IMAGE_SUFFIXES or path.endswith("~"):
+        return False
+    # A gallery may lie among the photos, and raw pixels can start like anything.
+    if _ZARR_CHUNK.search(path):
         return False
     try:
         return looks_like_image(_start_of(path))

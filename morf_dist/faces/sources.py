@@ -5,8 +5,10 @@ import posixpath
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from itertools import chain
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 
 from morf_dist.core.errors import MorfError, Rejected, UsageError
@@ -81,13 +83,13 @@ def list_source(
     file = _single_file(path)
     if file is None:
         folder = absolute(path) if labelled else path
-        entries = (
+        entries: Iterator[Entry | Reject] = (
             _entry(found, labelled, subject, found.path.removeprefix(folder).lstrip("/"))
             for found in images_below(folder)
         )
     elif suffix(path) in TABLE_SUFFIXES:
         rows = read_table(path, ["path", "subject"] if labelled and not subject else ["path"])
-        entries = (_row_entry(path, row, labelled, subject) for row in rows)
+        entries = _table_entries(path, rows, labelled, subject)
     else:
         return iter([_entry(file, labelled, subject, posixpath.basename(path))])
     first = next(entries, None)
@@ -178,7 +180,18 @@ def _name_in(relative: str) -> str:
     return subject_name(name)
 
 
-def _row_entry(table: str, row: Row, labelled: bool, subject: str | None) -> Entry | Reject:
+def _table_entries(
+    table: str, rows: Iterator[Row], labelled: bool, subject: str | None
+) -> Iterator[Entry | Reject]:
+    """Each object on S3 takes a request to look up, so many are looked up at once."""
+    entry = partial(_row_entry, table, labelled, subject)
+    with ThreadPoolExecutor(32) as pool:
+        while batch := list(islice(rows, 512)):
+            remote = is_s3(table) or is_s3(batch[0].cells["path"])
+            yield from pool.map(entry, batch) if remote else map(entry, batch)
+
+
+def _row_entry(table: str, labelled: bool, subject: str | None, row: Row) -> Entry | Reject:
     columns = dict(row.cells)
     written, named = columns.pop("path"), columns.pop("subject", "") or None
     if subject and named and unicodedata.normalize("NFC", named) != subject:
@@ -186,9 +199,8 @@ def _row_entry(table: str, row: Row, labelled: bool, subject: str | None) -> Ent
             f"{table}, row {row.number} names {named!r}, but the subject is {subject!r}"
         )
     subject = subject or named
-    if row.problem or not written or "\n" in written:
-        problem = row.problem or ("a quote is not closed" if written else "the path is empty")
-        return Reject(f"{table}, row {row.number}", problem, subject)
+    if row.problem or not written:
+        return Reject(f"{table}, row {row.number}", row.problem or "the path is empty", subject)
     file = _table_file(posixpath.dirname(table), written)
     if labelled and subject is None:
         return Reject(file.path, f"row {row.number} has no subject")

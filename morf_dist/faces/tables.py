@@ -92,11 +92,11 @@ def _csv_rows(path: str, data: bytes) -> Iterator[tuple[int, list[str]]]:
     lines = islice(io.StringIO(text or "\n", newline=""), skipped, None)
     number = skipped
     try:
-        for cells in csv.reader(lines, delimiter=delimiter, skipinitialspace=True):
+        for cells in csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True):
             number += 1
             yield number, [_unmarked(cell.strip()) for cell in cells]
     except csv.Error as error:
-        raise MorfError(f"{path}, row {number + 1}: {error}") from error
+        raise MorfError(f"{path}, row {number + 1}: a quote is out of place ({error})") from error
 
 
 def _unmarked(cell: str) -> str:

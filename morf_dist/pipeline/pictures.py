@@ -54,7 +54,7 @@ class Portrait:
             borderMode=cv2.BORDER_REPLICATE,
         )
         channels = [
-            cv2.add((channel + np.float32(FLOOR)) * gain, -float(FLOOR), dtype=cv2.CV_8U)  # type: ignore[call-overload]
+            cv2.add((channel + np.float32(FLOOR)) * gain, -float(FLOOR), dtype=cv2.CV_8U)
             for channel in cv2.split(self.photo)
         ]
         return cv2.merge(channels)

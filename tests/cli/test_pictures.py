@@ -25,7 +25,7 @@ def test_the_demo_runs_on_ray_and_again_in_the_same_folder(tmp_path, monkeypatch
     assert [each["subject"] for each in records(first)] == [name(0)] * 3 + [name(1)] * 3 + [
         None
     ] * 2
-    assert picture("morf-demo/relit.png").shape == (5 * 96, 10 * 84)
+    assert picture("morf-demo/relit.png").shape == (5 * 96, 12 * 84)
 
     again = morf("demo", "--cluster", "none")
     assert again.stderr.partition("Named")[2] == first.stderr.partition("Named")[2]

@@ -48,7 +48,9 @@ def test_a_record_for_each_probe_in_order(here):
     assert found[0]["azimuth"] == pytest.approx(-40, abs=20)
 
 
-def test_each_form_of_a_photo_gets_the_answer_of_its_clean_twin(here):
+@pytest.mark.parametrize("align", ["auto", "none"])
+def test_each_form_of_a_photo_gets_the_answer_of_its_clean_twin(here, align):
+    morf("enroll", "photos", "twins", "--align", align, "--no-images")
     grey = decode((here / f"probes/{name(3)}.png").read_bytes())
     image = Image.fromarray(grey)
     exact = {
@@ -63,9 +65,9 @@ def test_each_form_of_a_photo_gets_the_answer_of_its_clean_twin(here):
     for file, data in (exact | lossy | {".DS_Store": b"\0", "Thumbs.db": b"\0"}).items():
         (here / "forms" / file).write_bytes(data)
 
-    [clean] = records(morf("identify", "gallery", f"probes/{name(3)}.png"))
+    [clean] = records(morf("identify", "twins", f"probes/{name(3)}.png"))
     found = {
-        r["probe"].removeprefix("forms/"): r for r in records(morf("identify", "gallery", "forms"))
+        r["probe"].removeprefix("forms/"): r for r in records(morf("identify", "twins", "forms"))
     }
     assert {file: r["subject"] for file, r in found.items()} == dict.fromkeys(
         exact | lossy, name(3)

@@ -48,6 +48,7 @@ def test_clutter_is_passed_over(root):
     make(root, "ann/1.jpg", "ann/._1.jpg", "ann/2.pgm.bad", "ann/3.jpg.part", ".trash/x.jpg")
     make(root, "ann/@eaDir/1.jpg/thumb.jpg", "__MACOSX/ann/1.jpg")
     make(root, ".DS_Store", "ann/Thumbs.db", "ann/WS_FTP.LOG", "notes.txt", data=b"not a photo" * 9)
+    make(root, "gallery/segments/1/crops/c/0/0/0", data=b"BM" * 99)
     make(root, "ann/_SUCCESS", data=b"")
     assert labels(root) == ["ann"]
 
@@ -124,11 +125,11 @@ def test_a_probe_keeps_its_spelling_and_reads_from_any_folder(tmp_path, monkeypa
 
 TABLES = {
     "plain": 'subject,path,azimuth\n007,p/a.jpg,-2.5\n"José, Jr",p/José.jpg,0\n',
-    "excel": '\ufeffSubject,Path,Azimuth\r\n007,p\\a.jpg,-2.5\r\n"José, Jr",p\\José.jpg,0\r\n,,\r\n',
+    "excel": '\ufeffSubject,Path,Azimuth\r\n007,p\\a.jpg,-2.5\r\n"José, Jr",p\\José.jpg,0\r\n,,',
     "semicolons": "sep=;\nsubject;path;azimuth\n007;p/a.jpg;-2,5\nJosé, Jr;p/José.jpg;0\n",
     "tabs": "azimuth\tpath\tsubject\r-2.5\tp/a.jpg\t007\r0\tp/José.jpg\tJosé, Jr",
     "titled": 'Staff,,,\n\nsubject,path,azimuth,\n007,p/a.jpg,-2.5,\n\n"José, Jr",p/José.jpg,0,\n',
-    "typed": f'subject, path , azimuth\n007 , ./p/a.jpg, -2.5°\n"{DECOMPOSED}, Jr", "p/José.jpg", 0',
+    "typed": f'subject, path ,azimuth\n007 , ./p/a.jpg, -2.5°\n"{DECOMPOSED}, Jr", "p/José.jpg", 0',
 }
 
 
@@ -167,6 +168,7 @@ def test_a_bad_row_is_rejected_alone(tmp_path):
         ("t.csv", b"subject,path,Subject\n", "two columns"),
         ("t.csv", "subject,path\nJosé,a.jpg".encode("cp1252"), "CSV UTF-8"),
         ("t.csv", "subject,path\n".encode("utf-16-le"), "CSV UTF-8"),
+        ("t.csv", b'subject,path,note\nann,a.jpg,"tall\nbob,b.jpg,\n', "row 2: a quote"),
         ("t.xlsx", b"PK", "CSV UTF-8"),
         ("t.parquet", b"subject,path", "not a Parquet file"),
     ],
