@@ -26,6 +26,8 @@ class Face:
     """Affine map from crop pixels to pixels of the upright photo, (2, 3)."""
     confidence: float = 1.0
     """How sure the detector is that this is a face, from 0 to 1."""
+    cut_off: float = 0.0
+    """The share of the chip that lies beyond the photo's edge, as it does in a tight crop."""
 
     @property
     def resolution(self) -> float:

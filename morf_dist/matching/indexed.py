@@ -25,12 +25,13 @@ class Conditions:
     """How much of the log image a point light explains: 0 in even light, 1 if half is dark."""
     coarseness: float
     """0 if the photo has all the detail that the matchers use, 1 for a face 30 pixels wide."""
+    cut_off: float
 
     @classmethod
     def of(cls, face: Face, field: LogField) -> "Conditions":
         reading = field.read_light(face.crop)
         coarseness = float(np.interp(face.resolution, (0.36, 0.75), (1, 0)))
-        return cls(reading.light, reading.harshness, coarseness)
+        return cls(reading.light, reading.harshness, coarseness, face.cut_off)
 
 
 class Indexed(Matcher):
@@ -53,8 +54,8 @@ class Indexed(Matcher):
 
     def traits(self, query: Any) -> Array:
         """The numbers on which strangers' evidence depends, for calibration to regress on."""
-        conditions: Conditions = query.conditions
-        return np.array([1, min(conditions.harshness, 1), conditions.coarseness])
+        shown: Conditions = query.conditions
+        return np.array([1, min(shown.harshness, 1), shown.coarseness, shown.cut_off])
 
     def codes(self, gallery: AugmentedGallery) -> Array:
         """(fits, L) int8."""

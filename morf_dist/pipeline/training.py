@@ -18,7 +18,7 @@ from morf_dist.core.training import TrainingSet
 from morf_dist.faces.sources import Entry
 from morf_dist.matching.calibration import FEWEST_COMPARISONS, fit_calibration
 from morf_dist.matching.judge import calibration_key
-from morf_dist.matching.matcher import MATCHERS, matcher_class
+from morf_dist.matching.matcher import MATCHERS, Matcher, matcher_class
 from morf_dist.matching.strangers import CALIBRATED, Named, compare_strangers
 from morf_dist.pipeline.executor import Executor, in_order
 from morf_dist.pipeline.training_photos import (
@@ -27,7 +27,7 @@ from morf_dist.pipeline.training_photos import (
     read_lit_person,
     read_textures,
 )
-from morf_dist.relighting.relighter import RELIGHTERS, relighter_class
+from morf_dist.relighting.relighter import RELIGHTERS, Relighter, relighter_class
 
 FEWEST_LIT_PEOPLE = 3
 # The bases are truncated, so more people than this would add time and nothing else.
@@ -41,8 +41,9 @@ def train(
     textures: Iterable[Entry | Reject] | None,
     align: Align,
     executor: Executor,
+    plug_ins: Sequence[type[Relighter | Matcher]] = (),
 ) -> tuple[Model, list[Reject]]:
-    """A model, and the photos that could not be used."""
+    """A model, and the photos that could not be used. `plug_ins` learn after the built-ins."""
     rejects: list[Reject] = []
     # Yale's ambient photos have no light to learn from, and nothing is wrong with them.
     lit_photos = (e for e in entries if not PurePath(e.path).stem.lower().endswith("_ambient"))
@@ -69,7 +70,7 @@ def train(
     crops = np.array([s.portrait.crop for s in plain if s.portrait], np.uint8)
     training = TrainingSet([s.lit for s in lit if s.lit], crops.reshape(-1, HEIGHT, WIDTH))
     model = Model(trained_on=tuple(sorted({sitter.name for sitter in (*lit, *plain)})))
-    for learner in (*map(relighter_class, RELIGHTERS), *map(matcher_class, MATCHERS)):
+    for learner in (*map(relighter_class, RELIGHTERS), *map(matcher_class, MATCHERS), *plug_ins):
         model = learner.learn(training, model)
     return _calibrated(model, _line_ups(lit, plain), executor), rejects
 

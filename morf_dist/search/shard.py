@@ -23,7 +23,7 @@ from morf_dist.matching.recogniser import Recogniser
 from morf_dist.relighting.morf.log_field import LogField
 from morf_dist.search.holdings import Holdings, Member, Part, lot
 from morf_dist.search.probes import Described, Probe, describe
-from morf_dist.search.ranking import LONGEST_SHORTLIST, Hit, best
+from morf_dist.search.ranking import Hit, best, contenders
 
 # Templates kept between batches. One with 64 relit images takes up to half a megabyte.
 MOST_TEMPLATES = 2048
@@ -121,7 +121,7 @@ class Shard:
             return [[] for _ in queries]
         lists = []
         for query, row in zip(queries, holdings.estimates(matcher.estimator(queries)), strict=True):
-            columns = _contenders(row, count, matcher.doubt(query))
+            columns = contenders(row, count, matcher.doubt(query))
             lists.append([Hit(float(row[column]), holdings[column]) for column in columns])
         return lists
 
@@ -188,11 +188,3 @@ class Shard:
                 self._templates.popitem(last=False)
         self._templates.move_to_end(key)
         return self._templates[key]
-
-
-def _contenders(estimates: Array, count: int, doubt: float) -> list[int]:
-    """Columns that include the shortlist, even if the best person is left out of the search."""
-    most = min(max(count, LONGEST_SHORTLIST) + 1, len(estimates))
-    top = np.sort(np.partition(estimates, -most)[-most:])[::-1].astype(float)
-    floor = max(top[-1], min(top[min(count, most - 1)], top[min(1, most - 1)] - doubt))
-    return np.flatnonzero(estimates >= floor).tolist()

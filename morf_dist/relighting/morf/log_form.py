@@ -5,45 +5,30 @@ from functools import lru_cache
 import numpy as np
 
 from morf_dist.core.arrays import Array
-from morf_dist.core.lights import obliquity
-from morf_dist.core.model import Model, halved
+from morf_dist.core.model import Model
 from morf_dist.core.person import Fit
 from morf_dist.core.settings import MAX_LIGHTS
-from morf_dist.core.training import TrainingSet
 from morf_dist.relighting.morf.base import (
     WARP_SIZE,
     grey_levels,
-    morphable_model,
     packed_forward_warp,
     reference_positions,
-    shape_free_people,
-    with_morphable_model,
 )
-from morf_dist.relighting.morf.log_field import LogField, learn_log_field
+from morf_dist.relighting.morf.form import MorfForm
 from morf_dist.relighting.morf.reflectance import FLOOR
 from morf_dist.relighting.morf.warps import sample, warped
-from morf_dist.relighting.relighter import Relighter
 
 
-class LogMorf(Relighter):
+class LogMorf(MorfForm):
     def __init__(self, model: Model) -> None:
         super().__init__(model)
-        self.morphable = morphable_model(model)
-        self.field = LogField(**model.part("log-field"))
         self._ratio = lru_cache(2 * MAX_LIGHTS)(
             lambda *light: np.exp(self.field.at(np.array(light)))
         )
 
-    @classmethod
-    def learn(cls, training: TrainingSet, model: Model) -> Model:
-        model = with_morphable_model(training, model)
-        field = learn_log_field(shape_free_people(training, model))
-        return model.with_part("log-field", halved(field))
-
     def fit(self, crops: Array) -> Fit:
         """Of several photos the most frontally lit is relit; the mean field needs no others."""
-        lights = np.stack([self.field.read_light(crop).light for crop in crops])
-        frontal = int(np.argmin(obliquity(lights)))
+        frontal = self.most_frontal(crops)
         warp = self.morphable.fit(crops[frontal])
         light, strength, _ = self.field.read_light(warped(crops[frontal], warp))
         state = np.concatenate([packed_forward_warp(warp), light, [min(strength, 1)]])

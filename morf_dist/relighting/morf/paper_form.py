@@ -3,7 +3,6 @@
 import numpy as np
 
 from morf_dist.core.arrays import Array
-from morf_dist.core.lights import obliquity
 from morf_dist.core.model import Model, halved
 from morf_dist.core.pca import combine
 from morf_dist.core.person import Fit
@@ -15,30 +14,28 @@ from morf_dist.relighting.morf.base import (
     packed_forward_warp,
     reference_positions,
     shape_free_people,
-    with_morphable_model,
 )
+from morf_dist.relighting.morf.form import MorfForm
 from morf_dist.relighting.morf.objective import Objective
 from morf_dist.relighting.morf.reflectance import ReflectanceModel, build_reflectance_model
 from morf_dist.relighting.morf.splines import evaluate, tensor_basis
 from morf_dist.relighting.morf.warps import FULL, HALF, resized, sample, warped
-from morf_dist.relighting.relighter import Relighter
 
 # The quotient map never brightens a pixel more than 1 / DEEPEST_SHADOW times.
 DEEPEST_SHADOW = 0.2
 
 
-class Morf(Relighter):
+class Morf(MorfForm):
     default_grid = "paper"
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
-        self.morphable = morphable_model(model)
         self.reflectance = ReflectanceModel(**model.part("reflectance"))
         self.objective = Objective.of(self.reflectance)
 
     @classmethod
     def learn(cls, training: TrainingSet, model: Model) -> Model:
-        model = with_morphable_model(training, model)
+        model = super().learn(training, model)
         morphable = morphable_model(model)
         textures = np.stack([warped(c, morphable.fit(c)) for c in training.frontal_crops()])
         reflectance = build_reflectance_model(shape_free_people(training, model), textures)
@@ -46,7 +43,7 @@ class Morf(Relighter):
 
     def fit(self, crops: Array) -> Fit:
         """Algorithm 2, steps 1 and 2."""
-        frontal = self._most_frontal(crops)
+        frontal = self.most_frontal(crops)
         warp = self.morphable.fit(crops[frontal])
         backward_warped = observations(crops, warp)
         (alpha, _, shots), _ = self.objective.minimise(backward_warped)
@@ -67,10 +64,6 @@ class Morf(Relighter):
 
         quotient_map = crop / np.maximum(shading(own_light), DEEPEST_SHADOW)
         return grey_levels([shading(light) * quotient_map for light in lights])
-
-    def _most_frontal(self, crops: Array) -> int:
-        shots = self.objective.start(observations(crops, np.zeros((*HALF, 2)))).shots
-        return int(np.argmin(obliquity(shots[:, :2])))
 
 
 def observations(crops: Array, warp: Array) -> Array:
