@@ -5,6 +5,7 @@ from contextlib import closing, contextmanager
 
 from morf_dist.cluster import session
 from morf_dist.cluster.embedded import usable_cores
+from morf_dist.core.storage import Location
 from morf_dist.pipeline.executor import Executor
 from morf_dist.pipeline.in_process import InProcess
 
@@ -14,10 +15,18 @@ SECONDS_TO_START = 4.0
 
 
 @contextmanager
-def connect(cluster: str, size: int | None) -> Iterator[Executor]:
+def connect(
+    cluster: str,
+    size: int | None,
+    *,
+    photos: object = None,
+    read: Location | None = None,
+    written: Location | None = None,
+) -> Iterator[Executor]:
     """An executor for `auto`, `none`, `local` or a cluster's `host:port`.
 
-    `size` is the job's number of photos, or None if that is unknown.
+    `size` is the job's number of photos, or None if that is unknown. Every node must reach
+    `photos`, if they are a SOURCE, and the folders that the job has `read` and `written`.
     """
     if cluster == "auto" and not session.surrounded():
         cluster = "local" if size is None or _worth_starting_ray(size) else "none"
@@ -26,8 +35,11 @@ def connect(cluster: str, size: int | None) -> Iterator[Executor]:
         return
     with session.attached(cluster):
         from morf_dist.cluster.executor import RayExecutor
+        from morf_dist.cluster.reach import require_reachable
 
         with closing(RayExecutor()) as executor:
+            if not executor.is_embedded:
+                require_reachable(executor, photos, read, written)
             yield executor
 
 

@@ -27,17 +27,19 @@ def driving(address: str) -> Iterator[None]:
     """This process is a driver of the cluster at `address`. No node is started."""
     import ray
     from ray._common.network_utils import is_localhost
-    from ray._private import ray_constants
+    from ray._private import ray_constants, worker
 
+    host = urlsplit(f"//{address}").hostname or ""
     with ExitStack() as undo:
-        # Ray reads these from the environment once, and the program may have imported it already.
-        constants = {
-            "ENABLE_RAY_CLUSTER": not is_localhost(urlsplit(f"//{address}").hostname or ""),
-            "RAY_ENABLE_UV_RUN_RUNTIME_ENV": False,
-        }
-        for name, value in constants.items():
-            undo.callback(setattr, ray_constants, name, getattr(ray_constants, name))
-            setattr(ray_constants, name, value)
+        for module, name, value in [
+            # Read from the environment once, and the program may have imported Ray already.
+            (ray_constants, "ENABLE_RAY_CLUSTER", not is_localhost(host)),
+            (ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False),
+            # Ray would announce each lost worker on standard output, among the results.
+            (worker, "_worker_logs_enabled", False),
+        ]:
+            undo.callback(setattr, module, name, getattr(module, name))
+            setattr(module, name, value)
         undo.callback(ray.shutdown)
         # Ray takes over the debugger and SIGTERM, which belong to the calling program.
         debugger = {"PYTHONBREAKPOINT": os.environ.get("PYTHONBREAKPOINT")}

@@ -34,10 +34,10 @@ _Host: Any = ray.remote(worker.Host)
 
 class RayExecutor:
     def __init__(self) -> None:
+        self.is_embedded = any(NODE_LABEL in node["Labels"] for node in _working_nodes())
         # Embedded Ray's workers have one thread already, and start sooner without an environment.
-        embedded = any(NODE_LABEL in node["Labels"] for node in _working_nodes())
         self._options: dict[str, Any] = (
-            {} if embedded else {"runtime_env": {"env_vars": ONE_THREAD}}
+            {} if self.is_embedded else {"runtime_env": {"env_vars": ONE_THREAD}}
         )
         self._task = _run_task.options(num_cpus=1, max_retries=TASK_RETRIES, **self._options)
         self._lock = threading.RLock()
@@ -69,6 +69,18 @@ class RayExecutor:
         name = f"morf-{uuid.uuid4().hex}"
         holder = self._host(build, args, name=name, namespace=RayShared.NAMESPACE)
         return RayShared(name, partial(build, *args), holder)
+
+    def on_each_node(self, function: Callable[..., T], *args: Any) -> list[tuple[str, Future[T]]]:
+        """Runs once on every live node, busy or not. Each future comes with the node's name."""
+        with self._while_open():
+            nodes = [node for node in ray.nodes() if node["Alive"]]
+        futures = []
+        for node in nodes:
+            there = NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
+            task = _run_task.options(num_cpus=0, scheduling_strategy=there, **self._options)
+            name = f"node {node['NodeID'][:8]} at {node['NodeManagerAddress']}"
+            futures.append((name, self._send(task, (function, *args))))
+        return futures
 
     def close(self) -> None:
         """Ends this executor's work. The cluster may go on, with other users."""

@@ -10,18 +10,8 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import Any
 
 import psutil
-
-from morf_dist.cluster.embedded import NODE_LABEL, usable_cores
-
-SYSTEM_CONFIG = {
-    "preload_python_modules": ["morf_dist.cluster.real_home"],
-    # Only the dashboard reads these.
-    "enable_metrics_collection": False,
-    "task_events_report_interval_ms": 0,
-}
 
 
 def main(driver: int) -> None:
@@ -45,31 +35,9 @@ def _start(folder: Path) -> str:
     (folder / "ray_bootstrap_config.yaml").write_text("{}")
     os.environ.update(MORF_REAL_HOME=str(Path.home()), HOME=str(folder))
 
-    from ray._private import utils
-    from ray._private.node import Node
-    from ray._private.parameter import RayParams
+    from morf_dist.cluster.bare_node import start_bare_node
 
-    class BareNode(Node):
-        def start_api_server(self, **_: Any) -> None:
-            """With no dashboard, this process would only gather usage statistics."""
-
-    # Ray then starts its agent without the metrics and job servers, which take seconds to load.
-    utils.get_dashboard_dependency_error = lambda: ImportError("not wanted")
-    parameters = RayParams(
-        num_cpus=min(usable_cores(), utils.get_num_cpus()),
-        num_gpus=0,
-        resources={"TPU": 0},  # Looking for one may ask a metadata address too.
-        labels={NODE_LABEL: "true"},
-        temp_dir=str(folder / "ray"),  # Ray opens this one to all users.
-        # The default socket paths outgrow the system's limit under a long TMPDIR.
-        plasma_store_socket_name=str(folder / "ray/store"),
-        raylet_socket_name=str(folder / "ray/raylet"),
-        include_dashboard=False,
-        include_log_monitor=False,
-        no_monitor=True,
-        _system_config=SYSTEM_CONFIG,
-    )
-    return BareNode(parameters, head=True, shutdown_at_exit=False, ray_init_cluster=True).address
+    return start_bare_node(folder / "ray")  # One level down, as Ray opens its folder to all users.
 
 
 def _kill_descendants() -> None:

@@ -4,10 +4,13 @@ Calls and outcomes are pickled here and not by Ray, so that arrays arrive writab
 without a cluster, and errors neither get Ray's wrapper nor put names into Ray's logs.
 """
 
+import os
 import pickle
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import chdir, contextmanager
+from pathlib import Path
 from typing import Any
 
 import ray
@@ -21,18 +24,21 @@ class WorkerTraceback(Exception):
 
 
 def pack(*call: Any) -> bytes:
-    return pickle.dumps((sys.path, cloudpickle.dumps(call)))
+    return pickle.dumps((Path.cwd(), sys.path, cloudpickle.dumps(call)))
 
 
-def unpack(packed: bytes) -> Any:
-    import_path, call = pickle.loads(packed)
+@contextmanager
+def _unpacked(packed: bytes) -> Iterator[Any]:
+    """The call, with the driver's imports and folder as far as this node has them."""
+    folder, import_path, call = pickle.loads(packed)
     sys.path.extend(entry for entry in import_path if entry not in sys.path)
-    return pickle.loads(call)
+    with chdir(folder if os.access(folder, os.X_OK) else Path.cwd()):
+        yield pickle.loads(call)
 
 
 def evaluate(packed: bytes) -> Any:
-    function, *args = unpack(packed)
-    return function(*args)
+    with _unpacked(packed) as (function, *args):
+        return function(*args)
 
 
 def run_task(packed: bytes) -> bytes:
@@ -61,8 +67,8 @@ class Host:
 
     def _call(self, packed: bytes) -> Any:
         self._build()
-        method, *args = unpack(packed)
-        return getattr(self._instance, method)(*args)
+        with _unpacked(packed) as (method, *args):
+            return getattr(self._instance, method)(*args)
 
 
 def value_of(outcome: bytes) -> Any:

@@ -1,0 +1,18 @@
+"""`python -m morf_dist.cli.job COMMAND...` is `morf COMMAND...` for a scheduler.
+
+It succeeds when inputs were only rejected, since schedulers take any other status for a failure.
+"""
+
+from morf_dist.cli.reporting import SOME_REJECTED, say
+
+REJECTED_NOTE = "The job is done, with some inputs rejected."
+
+if __name__ == "__main__":
+    from morf_dist.cli.main import main
+
+    try:
+        main()
+    except SystemExit as end:
+        if end.code != SOME_REJECTED:
+            raise
+        say(REJECTED_NOTE)

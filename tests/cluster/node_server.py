@@ -1,0 +1,18 @@
+"""Starts a Ray node for each line of JSON on standard input, which holds its variables."""
+
+import json
+import sys
+
+from ray.cluster_utils import Cluster
+
+if __name__ == "__main__":
+    cluster = Cluster()
+    head = {"include_dashboard": True, "dashboard_port": int(sys.argv[1]), "no_monitor": True}
+    for line in sys.stdin:
+        node = cluster.add_node(
+            num_cpus=1,
+            include_log_monitor=False,
+            env_vars=json.loads(line),
+            **({} if cluster.head_node else head),
+        )
+        print(cluster.address, node.all_processes["raylet"][0].process.pid, flush=True)
