@@ -17,6 +17,7 @@ from morf_dist.faces.geometry import apply, resample, resizing, similarity
 CHIP_LANDMARKS = np.array(
     [(110.957, 46.350), (89.606, 47.897), (37.058, 46.373), (58.409, 47.906), (74.011, 87.780)]
 )
+_CHIP_SAMPLES = np.mgrid[2:CHIP_SIZE:5, 2:CHIP_SIZE:5].reshape(2, -1).T
 
 # A face with this share of the main face's prominence makes it unclear whom a photo is of.
 _RIVAL_SHARE = 0.7
@@ -63,12 +64,16 @@ def _faces(image: Array, align: Align, share: float, smallest: int | None = None
 
 
 def _cut(image: Array, transform: Array, landmarks: Array, confidence: float = 1) -> Face:
-    chip = resample(image, similarity(CHIP_LANDMARKS, landmarks), (CHIP_SIZE, CHIP_SIZE))
+    to_photo = similarity(CHIP_LANDMARKS, landmarks)
+    chip = resample(image, to_photo, (CHIP_SIZE, CHIP_SIZE))
+    samples = apply(to_photo, _CHIP_SAMPLES) + 0.5
+    outside = ((samples < 0) | (samples > image.shape[1::-1])).any(axis=1)
     return Face(
         crop=_grey(resample(image, transform, (HEIGHT, WIDTH))),
         chip=cv2.cvtColor(chip, cv2.COLOR_GRAY2RGB) if chip.ndim == 2 else chip,
         transform=transform,
         confidence=confidence,
+        cut_off=float(outside.mean()),
     )
 
 
