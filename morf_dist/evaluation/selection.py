@@ -1,0 +1,113 @@
+"""The photos that a config's section selects."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from morf_dist.core.errors import Rejected, UsageError
+from morf_dist.core.lights import obliquity
+from morf_dist.core.results import Reject
+from morf_dist.core.storage import absolute
+from morf_dist.evaluation.config import Selection
+from morf_dist.faces.files import suffix
+from morf_dist.faces.sources import Entry, given_name, list_source
+from morf_dist.faces.tables import TABLE_SUFFIXES, read_table
+from morf_dist.pipeline.training_photos import light_of
+
+
+@dataclass(frozen=True)
+class Shot:
+    """A photo of an experiment. One that cannot be read stays, since it counts as an error."""
+
+    path: str
+    subject: str
+    entry: Entry | Reject = field(compare=False)
+    written: str = field(compare=False)
+    """Its path below the source's folder, or as the table spells it."""
+    columns: Mapping[str, str] = field(compare=False)
+
+    @property
+    def role(self) -> str:
+        return self.columns.get("role", "").lower()
+
+    @property
+    def light(self) -> tuple[float, float] | None:
+        with suppress(Rejected):
+            return light_of(Entry(self.written, columns=self.columns, base=""))
+        return None
+
+    @property
+    def angle(self) -> float | None:
+        """Of the light from the camera's axis. Rounded, so that a light on a limit is within it."""
+        light = self.light
+        return None if light is None else round(float(obliquity(np.array(light))), 6)
+
+    def labelled(self, groups: Mapping[str, str | None]) -> Self:
+        columns = {**self.columns, **{name: text for name, text in groups.items() if text}}
+        subject = given_name(columns.pop("subject")) if "subject" in columns else self.subject
+        entry = replace(self.entry, subject=subject)
+        if isinstance(entry, Entry):
+            entry = replace(entry, columns=columns)
+        return replace(self, subject=subject, entry=entry, columns=columns)
+
+
+Shots = tuple[Shot, ...]
+
+
+def select(selection: Selection, within: Shots = ()) -> Shots:
+    """Photos of the selection's own source if it has one, else of `within`, in order of person."""
+    shots: Iterable[Shot] = within
+    if selection.source:
+        named = bool(selection.match and "subject" in selection.match.groupindex)
+        shots = _listed(selection.source, labelled=not named)
+    people = defaultdict(list)
+    for shot in _filtered(shots, selection):
+        people[shot.subject].append(shot)
+    others = {shot.subject for shot in _listed(selection.not_in)} if selection.not_in else set()
+    names = [
+        name
+        for name, own in sorted(people.items())
+        if selection.fewest_photos <= len(own) <= (selection.most_photos or len(own))
+        and name not in others
+    ]
+    names = names[: selection.first_people][-(selection.last_people or 0) :]
+    return tuple(shot for name in names for shot in people[name][: selection.first_photos])
+
+
+def _filtered(shots: Iterable[Shot], selection: Selection) -> Iterator[Shot]:
+    for shot in shots:
+        if selection.role not in (None, shot.role):
+            continue
+        if selection.match:
+            if not (found := selection.match.search(shot.written)):
+                continue
+            shot = shot.labelled(found.groupdict()) if selection.match.groupindex else shot
+        if selection.exclude and selection.exclude.search(shot.written):
+            continue
+        if selection.most_angle is None or (
+            (angle := shot.angle) is not None and angle <= selection.most_angle
+        ):
+            yield shot
+
+
+def _listed(source: str, labelled: bool = True) -> Iterator[Shot]:
+    entries = list_source(source, labelled=labelled)
+    if suffix(source) not in TABLE_SUFFIXES:
+        folder = absolute(source)
+        for entry in entries:
+            yield _shot(entry, entry.path.removeprefix(folder).lstrip("/"), {}, labelled)
+        return
+    # A rejected entry has lost its row's cells, and with them its role.
+    for entry, row in zip(entries, read_table(source, ["path"]), strict=True):
+        columns = {name: cell for name, cell in row.cells.items() if name != "subject"}
+        yield _shot(entry, columns.pop("path").replace("\\", "/"), columns, labelled)
+
+
+def _shot(entry: Entry | Reject, written: str, columns: Mapping[str, str], labelled: bool) -> Shot:
+    if labelled and isinstance(entry, Reject) and not entry.subject:
+        raise UsageError(f"{entry.path} cannot be scored without a person: {entry.reason}")
+    return Shot(entry.path, entry.subject or "", entry, written, columns)

@@ -1,0 +1,164 @@
+"""One gallery of an experiment: enrolled once, then searched by each of its matchers."""
+
+import tempfile
+from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+
+import pyarrow as pa
+
+from morf_dist.core.errors import Rejected
+from morf_dist.core.model import Model
+from morf_dist.core.results import Reject, Result
+from morf_dist.core.settings import Align, Recipe
+from morf_dist.evaluation.exhibits import Mistake, Relit, relit_samples, worst_mistakes
+from morf_dist.evaluation.protocol import Fold
+from morf_dist.evaluation.selection import Shot, Shots
+from morf_dist.faces.alignment import main_face
+from morf_dist.faces.decoding import decode
+from morf_dist.gallery.gallery import Gallery
+from morf_dist.matching.indexed import Indexed
+from morf_dist.matching.matcher import Matcher, matcher_class
+from morf_dist.pipeline.batch_search import SMALLEST_SHORTLISTED
+from morf_dist.pipeline.enrolment import enroll
+from morf_dist.pipeline.executor import Executor, Shared
+from morf_dist.pipeline.identification import Searcher, Trial
+from morf_dist.search.probes import FoundFace, Probe
+
+# About 400 MB of aligned faces.
+MOST_KEPT_FACES = 5_000
+
+TRIALS = pa.schema(
+    {
+        "probe": pa.string(),
+        "truth": pa.string(),
+        "best": pa.string(),
+        "subject": pa.string(),
+        "rank": pa.int32(),
+        "score": pa.float64(),
+        "true_score": pa.float64(),
+        "impostor_scores": pa.list_(pa.float64()),
+        "stranger_score": pa.float64(),
+        "stranger_subject": pa.string(),
+        "error": pa.string(),
+    }
+)
+
+
+@dataclass(frozen=True)
+class Job:
+    """Runs with equal jobs share their gallery, across experiments too."""
+
+    gallery: Shots
+    fold: Fold
+    recipe: Recipe
+    network: str | None
+    candidates: int | None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What one matcher made of one fold's probes."""
+
+    trials: pa.Table
+    rejects: list[Reject]
+    relit: list[Relit]
+    mistakes: list[Mistake]
+
+
+class ProbeFaces:
+    """Each process decodes and aligns a probe once, however many runs score it."""
+
+    def __init__(self) -> None:
+        self._kept: dict[tuple[Shot, Align], Probe] = {}
+
+    def of(self, shots: Shots, align: Align) -> list[Probe]:
+        """Those that there is no room for are left to the search."""
+        if len(self._kept) + sum((s, align) not in self._kept for s in shots) > MOST_KEPT_FACES:
+            self._kept.clear()
+        for shot in shots[:MOST_KEPT_FACES]:
+            if (shot, align) not in self._kept:
+                self._kept[shot, align] = _found(shot, align)
+        return [self._kept.get((shot, align), shot.entry) for shot in shots]
+
+
+def gallery_recipe(recipe: Recipe) -> Recipe:
+    """Matchers that keep nothing at enrolment all search the same gallery."""
+    kind = matcher_class(recipe.matcher)
+    keeps = issubclass(kind, Indexed) or kind.embed is not Matcher.embed or kind.network
+    return recipe if keeps else replace(recipe, matcher="correlation")
+
+
+def run_job(
+    job: Job,
+    matchers: Iterable[str],
+    model: Model,
+    executor: Executor,
+    faces: Shared[ProbeFaces] | None,
+    work: str | None,
+) -> dict[str, Outcome]:
+    """Each matcher's outcome. The gallery lives in a folder below `work` for that long."""
+    shots, align = job.fold.probes, job.recipe.align
+    with tempfile.TemporaryDirectory(prefix=".morf-", dir=work) as folder:
+        enrolment = enroll(
+            (shot.entry for shot in job.gallery),
+            folder,
+            connect=lambda size: nullcontext(executor),
+            settings=vars(job.recipe),
+            model=model,
+        )
+        if not enrolment.people:
+            error = f"nobody was enrolled: {enrolment.rejects[0].reason}"
+            failed = (Result(shot.path, error=error) for shot in shots)
+            table = _table([Trial(s.subject, r, r) for s, r in zip(shots, failed, strict=True)])
+            return dict.fromkeys(matchers, Outcome(table, enrolment.rejects, [], []))
+
+        gallery = Gallery.open(folder)
+        probes = faces.get().of(shots, align) if faces else [shot.entry for shot in shots]
+        relit, outcomes = relit_samples(gallery, shots), {}
+        for matcher in matchers:
+            top_k = job.candidates or _usual_candidates(matcher, enrolment.people)
+            with Searcher(gallery, executor, matcher=matcher) as searcher:
+                trials = list(searcher.trials(probes, top_k=top_k))
+            rejects = [Reject(r.probe, r.error, truth) for truth, r, _ in trials if r.error]
+            mistakes = worst_mistakes(gallery, shots, trials)
+            outcomes[matcher] = Outcome(
+                _table(trials), enrolment.rejects + rejects, relit, mistakes
+            )
+        return outcomes
+
+
+def _usual_candidates(matcher: str, people: int) -> int:
+    """A long list would lengthen the shortlist, and so flatter what `identify` does."""
+    shortlisted = issubclass(matcher_class(matcher), Indexed) and people > SMALLEST_SHORTLISTED
+    return 5 if shortlisted else 300
+
+
+def _found(shot: Shot, align: Align) -> Probe:
+    if isinstance(shot.entry, Reject):
+        return shot.entry
+    try:
+        return FoundFace(shot.path, main_face(decode(shot.entry.read()), align), shot.subject)
+    except Rejected as reason:
+        return Reject(shot.path, str(reason), shot.subject)
+
+
+def _table(trials: Sequence[Trial]) -> pa.Table:
+    return pa.Table.from_pylist([_row(*trial) for trial in trials], TRIALS)
+
+
+def _row(truth: str | None, result: Result, as_stranger: Result) -> dict[str, object]:
+    scores = {candidate.subject: candidate.score for candidate in result.candidates}
+    return {
+        "probe": result.probe,
+        "truth": truth,
+        "best": next(iter(scores), None),
+        "subject": result.subject,
+        "rank": next((rank for rank, name in enumerate(scores, 1) if name == truth), None),
+        "score": result.score,
+        "true_score": scores.get(truth or ""),
+        "impostor_scores": [score for name, score in scores.items() if name != truth],
+        "stranger_score": as_stranger.score,
+        "stranger_subject": as_stranger.subject,
+        "error": result.error,
+    }
