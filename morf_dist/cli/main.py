@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from morf_dist.cli import enrolling, pictures, searching, submit, upkeep
+from morf_dist.cli import enrolling, evaluate, pictures, searching, serve, submit, upkeep
 from morf_dist.cli.reporting import FAILED, WRONG_USAGE, say
 from morf_dist.core.errors import MorfError, UsageError
 
@@ -56,7 +56,9 @@ app.command()(upkeep.optimize)
 app.command()(upkeep.remove)
 app.command()(pictures.relight)
 app.command()(pictures.export)
+app.command()(evaluate.evaluate)
 app.command()(pictures.synth)
+app.command()(serve.serve)
 app.command()(submit.submit)
 
 

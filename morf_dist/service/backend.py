@@ -1,0 +1,116 @@
+"""The gallery behind the service: its pool, its changes, and whether it works."""
+
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+
+from morf_dist.core.errors import Rejected
+from morf_dist.faces.sources import Entry
+from morf_dist.gallery import erasure
+from morf_dist.gallery.errors import NoGallery, UnknownPerson
+from morf_dist.gallery.gallery import Gallery
+from morf_dist.pipeline import enrolment
+from morf_dist.pipeline.executor import Executor
+from morf_dist.pipeline.identification import Searcher
+from morf_dist.pipeline.in_process import InProcess
+from morf_dist.service import failures
+from morf_dist.service.viewer import Viewer
+
+SECONDS_BETWEEN_BEATS = 2.0
+SECONDS_UNTIL_STUCK = 60.0
+
+
+@dataclass(frozen=True)
+class Settings:
+    gallery: str
+    matcher: str | None = None
+    exhaustive: bool = False
+    shards: int | None = None
+
+
+class Backend:
+    """Thread-safe. The gallery need not exist yet: the pool opens as soon as it does."""
+
+    def __init__(self, settings: Settings, executor: Executor) -> None:
+        self._settings, self._executor = settings, executor
+        self.cores = executor.cores
+        self.viewer = Viewer(lambda: self.searcher().gallery)
+        self.people = 0
+        self._searcher: Searcher | None = None
+        self._opening = threading.Lock()
+        self._closed = threading.Event()
+        self._failure: str | None = None
+        self._beat()
+        self._last_beat = time.monotonic()
+        threading.Thread(target=self._keep_beating, daemon=True).start()
+
+    def close(self) -> None:
+        self._closed.set()
+        if self._searcher:
+            self._searcher.close()
+
+    def trouble(self) -> str | None:
+        """Why searches would fail now, or None."""
+        if time.monotonic() - self._last_beat > SECONDS_UNTIL_STUCK:
+            return f"the pool has not answered for over {SECONDS_UNTIL_STUCK:.0f} seconds"
+        return self._failure
+
+    def searcher(self) -> Searcher:
+        if searcher := self._find():
+            return searcher
+        raise NoGallery("nobody is enrolled yet")
+
+    def enroll(self, photos: Sequence[Entry], restore: bool) -> enrolment.Enrolment:
+        searcher = self._find()
+        done = enrolment.enroll(
+            photos,
+            searcher.gallery if searcher else self._settings.gallery,
+            # One person's photos take less time than a task on Ray takes to set up.
+            connect=lambda size: nullcontext(InProcess()),
+            settings={} if searcher else {"matcher": self._settings.matcher},
+            restore=restore,
+        )
+        if len(done.rejects) == len(photos):
+            reasons = dict.fromkeys(reject.reason for reject in done.rejects)
+            raise Rejected("; ".join(reasons).replace("--restore", "restore=true"))
+        self._beat()
+        return done
+
+    def remove(self, name: str) -> erasure.Removal:
+        done = erasure.remove(self.searcher().gallery, [name])
+        if done.unknown:
+            raise UnknownPerson(f"{name!r} is not in the gallery")
+        self._beat()
+        return done
+
+    def _find(self) -> Searcher | None:
+        settings = self._settings
+        with self._opening:
+            if not self._searcher and (gallery := Gallery.find(settings.gallery)):
+                self._searcher = Searcher(
+                    gallery,
+                    self._executor,
+                    matcher=settings.matcher,
+                    exhaustive=settings.exhaustive,
+                    shards=settings.shards,
+                )
+            return self._searcher
+
+    def _beat(self) -> None:
+        """Brings the pool up to date, so that it forgets erased people, and hears every shard."""
+        if searcher := self._find():
+            searcher.pool.run(lambda team: team.ask_all("find", ""))
+            snapshot = searcher.gallery.snapshot()
+            self.people = snapshot.people
+            self.viewer.forget(before=snapshot.version)
+
+    def _keep_beating(self) -> None:
+        while not self._closed.wait(SECONDS_BETWEEN_BEATS):
+            try:
+                self._beat()
+                self._failure = None
+            except Exception as error:
+                self._failure = failures.explain(error)[1]
+            self._last_beat = time.monotonic()

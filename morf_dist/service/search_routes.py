@@ -1,0 +1,111 @@
+"""The routes that a search token may use: identify one image, a batch or a stream, and verify."""
+
+import asyncio
+from dataclasses import dataclass
+from typing import Annotated, NamedTuple
+
+from fastapi import APIRouter, Query, Request, WebSocket
+from pydantic import BaseModel, ConfigDict, Field
+
+from morf_dist.api.searching import FPIR, TOP_K
+from morf_dist.core.results import Result
+from morf_dist.core.settings import Align
+from morf_dist.faces.sources import given_name
+from morf_dist.pipeline.identification import BATCH, MAX_TOP_K
+from morf_dist.search.probes import Probe
+from morf_dist.service import failures, limits
+from morf_dist.service.backend import Backend
+from morf_dist.service.batching import Batcher
+from morf_dist.service.metrics import Metrics
+from morf_dist.service.stream import Stream
+from morf_dist.service.uploads import IMAGE_BODY, one_upload, uploads
+
+
+class _Comparison(BaseModel):
+    # A misspelt option would otherwise silently leave the default in force.
+    model_config = ConfigDict(extra="forbid")
+
+    fpir: float = Field(FPIR, gt=0, lt=1, description="The share of strangers that may be named.")
+    align: Align | None = Field(None, description="By default the gallery's.")
+
+
+class _Search(_Comparison):
+    top_k: int = Field(TOP_K, ge=1, le=MAX_TOP_K, description="Candidates in each result.")
+    all_faces: bool = Field(False, description="A result for each face, not only the main one.")
+
+
+class _SearchOne(_Search):
+    probe: str = Field("image", description="A label, which the results repeat.")
+
+
+class _Verification(_Comparison):
+    subject: str
+
+
+class _Options(NamedTuple):
+    """What the images of one batch have in common."""
+
+    top_k: int
+    fpir: float
+    align: Align | None
+    all_faces: bool
+
+
+@dataclass(frozen=True)
+class Answer:
+    """The results for one image."""
+
+    results: list[Result]
+
+
+@dataclass(frozen=True)
+class Answers:
+    answers: list[Answer]
+
+
+def search_routes(backend: Backend, metrics: Metrics) -> APIRouter:
+    def search(options: _Options, probes: list[Probe]) -> list[Answer]:
+        metrics.batch_size.observe(len(probes))
+        return list(map(Answer, backend.searcher().identify_batch(probes, **options._asdict())))
+
+    router, batcher = APIRouter(tags=["search"]), Batcher(search, BATCH, backend.cores)
+    metrics.gauge("morf_waiting_images", "Images waiting for the pool.", lambda: batcher.waiting)
+
+    def submit(query: _Search, probe: Probe) -> asyncio.Future[Answer]:
+        options = _Options(query.top_k, query.fpir, query.align, query.all_faces)
+        return batcher.submit(options, probe)
+
+    def require_room() -> None:
+        if batcher.waiting >= limits.WAITING_IMAGES_PER_CORE * backend.cores:
+            raise failures.overloaded()
+
+    @router.post("/identify", openapi_extra=IMAGE_BODY)
+    async def identify(request: Request, query: Annotated[_SearchOne, Query()]) -> Answer:
+        """Name the person in an image, or give `subject: null` for a stranger."""
+        require_room()
+        upload = await one_upload(request, query.probe)
+        return await submit(query, upload.probe())
+
+    @router.post("/identify/batch", openapi_extra=IMAGE_BODY)
+    async def identify_batch(request: Request, query: Annotated[_Search, Query()]) -> Answers:
+        """An answer for each file of a multipart form, in order."""
+        require_room()
+        probes = [upload.probe() for upload in await uploads(request)]
+        require_room()
+        return Answers(await asyncio.gather(*(submit(query, probe) for probe in probes)))
+
+    @router.post("/verify", openapi_extra=IMAGE_BODY)
+    async def verify(request: Request, query: Annotated[_Verification, Query()]) -> Result:
+        """A result whose `subject` is the name if the image shows that person, and else null."""
+        require_room()
+        name, probe = given_name(query.subject), (await one_upload(request)).probe()
+        return await asyncio.to_thread(
+            lambda: backend.searcher().verify(name, probe, fpir=query.fpir, align=query.align)
+        )
+
+    @router.websocket("/identify/stream")
+    async def identify_stream(socket: WebSocket, query: Annotated[_Search, Query()]) -> None:
+        await socket.accept()
+        await Stream(socket, lambda probe: submit(query, probe)).run()
+
+    return router

@@ -1,0 +1,53 @@
+"""Names and relit pictures, cached while someone types a name or drags a light."""
+
+from collections.abc import Callable
+from functools import lru_cache
+
+from morf_dist.api.pictures import checked_lights
+from morf_dist.core.arrays import Array
+from morf_dist.core.lights import nearest
+from morf_dist.faces.sources import Entry
+from morf_dist.gallery.gallery import Gallery
+from morf_dist.pipeline.pictures import Portrait
+from morf_dist.relighting.augmented import AugmentedGallery
+from morf_dist.relighting.relighter import Relighter, relighter_class
+
+
+class Viewer:
+    def __init__(self, gallery: Callable[[], Gallery]) -> None:
+        self._gallery = gallery
+        self._version = 0
+        self._relighter = lru_cache(1)(_relighter)
+        self._names = lru_cache(1)(lambda version: gallery().names())
+        self._person = lru_cache(8)(lambda version, name: gallery().person(name))
+        self._portrait = lru_cache(1)(self._fit)
+
+    def names(self) -> list[str]:
+        return self._names(self._gallery().snapshot().version)
+
+    def relit_person(self, name: str, light: tuple[float, float], snap: bool) -> Array:
+        """With `snap`, under the nearest of the lights that searches compare with."""
+        gallery, lights = self._gallery(), checked_lights([light])
+        if snap and len(gallery.lights):
+            lights = gallery.lights[nearest(gallery.lights, lights[0])[:1]]
+        person = self._person(gallery.snapshot().version, name)
+        return AugmentedGallery(person, self._relighter(gallery), lights).relit()[0, 0]
+
+    def relit_photo(self, photo: bytes, light: tuple[float, float]) -> Array:
+        return self._portrait(photo).relit(checked_lights([light])[0])
+
+    def forget(self, before: int) -> None:
+        """Drops the last photo, and what was read from versions older than `before`."""
+        self._portrait.cache_clear()
+        if self._version != before:
+            self._version = before
+            self._names.cache_clear()
+            self._person.cache_clear()
+
+    def _fit(self, data: bytes) -> Portrait:
+        gallery = self._gallery()
+        return Portrait([Entry("image", data=data)], self._relighter(gallery), gallery.recipe.align)
+
+
+def _relighter(gallery: Gallery) -> Relighter:
+    return relighter_class(gallery.recipe.relight)(gallery.model)
