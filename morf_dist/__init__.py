@@ -10,11 +10,13 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 _EXPORTS = {
     "api.enrolling": ("enroll", "train"),
     "api.pictures": ("export", "relight"),
-    "api.searching": ("calibrate", "identify", "open_gallery", "verify"),
+    "api.searching": ("calibrate", "identify", "open_gallery", "open_server", "verify"),
     "api.upkeep": ("check", "info", "optimize", "remove", "subjects"),
     "core.errors": ("MorfError", "Rejected", "UsageError"),
     "core.person": ("Fit",),
     "core.results": ("Candidate", "Reject", "Result"),
+    "faces.arrivals": ("watch",),
+    "evaluation.experiments": ("evaluate",),
     "matching.matcher": ("ImageMatcher", "Matcher"),
     "relighting.relighter": ("Relighter",),
 }
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
     from morf_dist.api.searching import calibrate as calibrate
     from morf_dist.api.searching import identify as identify
     from morf_dist.api.searching import open_gallery as open_gallery
+    from morf_dist.api.searching import open_server as open_server
     from morf_dist.api.searching import verify as verify
     from morf_dist.api.upkeep import check as check
     from morf_dist.api.upkeep import info as info
@@ -41,6 +44,8 @@ if TYPE_CHECKING:
     from morf_dist.core.results import Candidate as Candidate
     from morf_dist.core.results import Reject as Reject
     from morf_dist.core.results import Result as Result
+    from morf_dist.evaluation.experiments import evaluate as evaluate
+    from morf_dist.faces.arrivals import watch as watch
     from morf_dist.matching.matcher import ImageMatcher as ImageMatcher
     from morf_dist.matching.matcher import Matcher as Matcher
     from morf_dist.relighting.relighter import Relighter as Relighter

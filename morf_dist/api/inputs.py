@@ -14,6 +14,7 @@ from morf_dist.core.results import Reject
 from morf_dist.core.storage import Location, read_bytes
 from morf_dist.faces.decoding import encode
 from morf_dist.faces.sources import Entry, given_name, list_file, list_source
+from morf_dist.faces.video import Video, is_feed, is_video_file, without_secrets
 
 T = TypeVar("T")
 
@@ -44,6 +45,16 @@ def entries(
     items: Iterable[Any] = photos if stacked or several else [photos]  # type: ignore[assignment]
     stream = (_entry(item, index, labelled, subject) for index, item in enumerate(items))
     return stream, len(items) if isinstance(items, Sized) else None
+
+
+def photos_and_videos(probes: Photos, reconnect: float) -> Iterator[Entry | Reject | Video]:
+    if is_live(probes):
+        return iter([Video(str(probes), reconnect)])
+    return map(_photo_or_video, entries(probes, labelled=False)[0])
+
+
+def is_live(probes: Photos) -> bool:
+    return isinstance(probes, str | os.PathLike) and is_feed(os.fspath(probes))
 
 
 def usable(photos: Photos) -> list[Entry]:
@@ -78,6 +89,14 @@ def load_model(model: Model | Location | None) -> Model:
 def _counted(stream: Iterator[T]) -> tuple[Iterator[T], int | None]:
     head = list(islice(stream, _LOOK_AHEAD))
     return chain(head, stream), len(head) if len(head) < _LOOK_AHEAD else None
+
+
+def _photo_or_video(entry: Entry | Reject) -> Entry | Reject | Video:
+    if isinstance(entry, Reject) and is_feed(entry.path):
+        return Reject(without_secrets(entry.path), "a camera or URL cannot be one of many probes")
+    # A video is not held to a photo's size, and reports its other faults when it is opened.
+    on_disk = isinstance(entry, Reject) or entry.data is None
+    return Video(entry.path) if on_disk and is_video_file(entry.path) else entry
 
 
 def _entry(photo: object, index: int, labelled: bool, subject: str | None) -> Entry | Reject:

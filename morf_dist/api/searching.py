@@ -1,18 +1,29 @@
 """Questions to a gallery: who is this, and is this that person?"""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
 
-from morf_dist.api.inputs import Photo, Photos, Progress, entries, reported
+from morf_dist.api.inputs import (
+    Photo,
+    Photos,
+    Progress,
+    entries,
+    is_live,
+    photos_and_videos,
+    reported,
+)
 from morf_dist.cluster.connect import connect
 from morf_dist.core.errors import UsageError
 from morf_dist.core.results import Reject, Result
 from morf_dist.core.settings import Align
 from morf_dist.core.storage import Location
 from morf_dist.faces.sources import given_name
+from morf_dist.faces.video import RECONNECT
 from morf_dist.gallery.gallery import Gallery
 from morf_dist.pipeline import calibration
 from morf_dist.pipeline.identification import Searcher
+from morf_dist.pipeline.search_protocol import Search
+from morf_dist.pipeline.video import identify_stream
 
 TOP_K = 5
 FPIR = 0.01
@@ -21,7 +32,7 @@ FPIR = 0.01
 class OpenGallery:
     """A gallery that is loaded once, for many questions."""
 
-    def __init__(self, searcher: Searcher) -> None:
+    def __init__(self, searcher: Search) -> None:
         self._searcher = searcher
 
     def identify(
@@ -32,11 +43,15 @@ class OpenGallery:
         fpir: float = FPIR,
         align: Align | None = None,
         all_faces: bool = False,
-    ) -> Iterator[Result]:
-        """A result for each probe, in order and as each is ready. `probes` may be endless."""
-        stream, _ = entries(probes, labelled=False)
-        return self._searcher.identify(
-            stream, top_k=top_k, fpir=fpir, align=align, all_faces=all_faces
+        reconnect: float = RECONNECT,
+    ) -> Generator[Result]:
+        """A result for each photo, and for each look at a face in a video, as each is ready.
+
+        `probes` may be endless, or a camera or stream, which may stay away for `reconnect` seconds.
+        """
+        stream = photos_and_videos(probes, reconnect)
+        return identify_stream(
+            self._searcher, stream, top_k=top_k, fpir=fpir, align=align, all_faces=all_faces
         )
 
     def verify(
@@ -61,13 +76,24 @@ def open_gallery(
     shards: int | None = None,
     cluster: str = "auto",
     size: int | None = 1,
+    photos: object = None,
 ) -> Iterator[OpenGallery]:
     """Loads a gallery for the length of a `with` block.
 
     `size` is how many probes will come, or None for very many; `cluster="auto"` goes by it.
+    If `photos` is their SOURCE, every node of a cluster is first checked for access to it.
     """
-    with _searcher(gallery, cluster, size, matcher, exhaustive, shards) as searcher:
+    with _searcher(gallery, cluster, size, matcher, exhaustive, shards, photos) as searcher:
         yield OpenGallery(searcher)
+
+
+@contextmanager
+def open_server(url: str) -> Iterator[OpenGallery]:
+    """The gallery of a running `morf serve`. The token is MORF_SEARCH_TOKEN, or else MORF_TOKEN."""
+    from morf_dist.api.remote import Remote
+
+    with closing(Remote(url)) as remote:
+        yield OpenGallery(remote)
 
 
 def identify(
@@ -84,10 +110,13 @@ def identify(
     cluster: str = "auto",
 ) -> list[Result]:
     """A result for each probe, in order. A stranger is given a name at about the rate `fpir`."""
+    if is_live(probes):
+        raise UsageError("a camera or stream may never end; use open_gallery(...).identify")
     stream, size = entries(probes, labelled=False)
-    with _searcher(gallery, cluster, size, matcher, exhaustive, shards) as searcher:
+    with _searcher(gallery, cluster, size, matcher, exhaustive, shards, probes) as searcher:
+        opened = OpenGallery(searcher)
         return list(
-            searcher.identify(stream, top_k=top_k, fpir=fpir, align=align, all_faces=all_faces)
+            opened.identify(stream, top_k=top_k, fpir=fpir, align=align, all_faces=all_faces)
         )
 
 
@@ -118,7 +147,7 @@ def calibrate(
 ) -> calibration.Calibrated:
     """Refits the gallery's thresholds on labelled probes, and stores them in it."""
     stream, size = entries(probes, labelled=True)
-    with _searcher(gallery, cluster, size, matcher, False, shards) as searcher:
+    with _searcher(gallery, cluster, size, matcher, False, shards, probes) as searcher:
         return calibration.calibrate(searcher, reported(stream, size, progress), align)
 
 
@@ -130,10 +159,11 @@ def _searcher(
     matcher: str | None,
     exhaustive: bool,
     shards: int | None,
+    photos: object,
 ) -> Iterator[Searcher]:
     opened = Gallery.open(gallery)
     with (
-        connect(cluster, size) as executor,
+        connect(cluster, size, photos=photos, read=gallery) as executor,
         Searcher(opened, executor, matcher=matcher, exhaustive=exhaustive, shards=shards) as found,
     ):
         yield found

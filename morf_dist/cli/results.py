@@ -42,7 +42,8 @@ def table_row(result: Result) -> str:
         f"{other.subject} {other.score:.2f}" if other else "",
     ]
     where = " at {},{}".format(*result.box) if result.box else ""
-    return _line(cells, result.probe + where)
+    when = f" {result.time:.2f} s, track {result.track}," if result.track else ""
+    return _line(cells, result.probe + when + where)
 
 
 def _line(cells: list[str], last: str) -> str:
