@@ -24,7 +24,7 @@ def sphere_lights(count: int, reach: float) -> Array:
 
 
 # Lights further behind the head reach none of the face.
-_LIGHTS = sphere_lights(121, 110)
+RAY_LIGHTS = sphere_lights(121, 110)
 # The rays of one face have next to no energy outside this many dimensions.
 _DIMENSIONS = 40
 
@@ -40,7 +40,7 @@ class Cone(Matcher):
     """Scores the cosine of the angle between the probe and the nearest image in the cone."""
 
     def template(self, gallery: AugmentedGallery) -> Rays:
-        rays = unit(as_vectors(np.concatenate([gallery.photos, *gallery.relit(_LIGHTS)])))
+        rays = unit(as_vectors(np.concatenate([gallery.photos, *gallery.relit(RAY_LIGHTS)])))
         axes = principal_axes(rays, _DIMENSIONS)
         return Rays(axes, (axes @ rays.T).astype(np.float64))
 

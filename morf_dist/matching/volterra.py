@@ -1,7 +1,7 @@
 """Volterrafaces (Kumar, Banerjee and Vemuri, 2009): a discriminant kernel for each patch."""
 
 from collections.abc import Iterable, Sequence
-from itertools import islice
+from itertools import islice, product
 
 import cv2
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.linalg import eigh
 
 from morf_dist.core.arrays import Array
-from morf_dist.core.face import Face
+from morf_dist.core.face import HEIGHT, WIDTH, Face
 from morf_dist.matching.matcher import GalleryTrained
 from morf_dist.matching.pixels import standardised
 from morf_dist.relighting.augmented import AugmentedGallery
@@ -21,7 +21,9 @@ _TAPS = sliding_window_view(
     np.arange(_PADDED**2).reshape(_PADDED, _PADDED), (_PATCH, _PATCH)
 ).reshape(_KERNEL**2, -1)
 # Relit images share their photo's noise; without a ridge the kernels would take it for identity.
-_RIDGE = 0.01
+_RIDGE = 0.05
+# A probe's patch may lie this many pixels off in each direction.
+_SHIFT = 2
 # The kernels settle long before this limit, which bounds training on a large gallery.
 _MAX_PEOPLE = 256
 
@@ -41,24 +43,30 @@ class Volterra(GalleryTrained):
         return {"kernels": np.array([_discriminant(*pair) for pair in scatters], np.float32)}
 
     def template(self, gallery: AugmentedGallery) -> Array:
-        return self._filtered(gallery.images())
+        return self._filtered(gallery.images()).swapaxes(1, 2).copy()
 
     def queries(self, faces: Sequence[Face]) -> Sequence[Array]:
-        return list(self._filtered(np.stack([face.crop for face in faces])).swapaxes(0, 1))
+        """Each is (patches, shifts, outputs)."""
+        crops = np.stack([face.crop for face in faces])
+        padded = np.pad(crops, ((0, 0), (_SHIFT, _SHIFT), (_SHIFT, _SHIFT)), "edge")
+        starts = product((0, _SHIFT, 2 * _SHIFT), repeat=2)
+        shifted = [self._filtered(padded[:, y : y + HEIGHT, x : x + WIDTH]) for y, x in starts]
+        return list(np.stack(shifted, axis=2).swapaxes(0, 1))
 
     def score(self, queries: Sequence[Array], template: Array) -> Array:
         """Each patch votes as strongly as it resembles its nearest neighbour in the gallery."""
-        nearest = (template @ np.stack(queries).transpose(1, 2, 0)).max(axis=1)
-        return (np.maximum(nearest, 0) ** 2).mean(axis=0)
+        nearest = [(query @ template).reshape(len(query), -1).max(axis=1) for query in queries]
+        return (np.maximum(nearest, 0) ** 2).mean(axis=1)
 
     def _filtered(self, images: Array) -> Array:
         return standardised(_patches(images) @ _convolutions(self.state["kernels"]))
 
 
 def _convolutions(kernels: Array) -> Array:
-    """Each kernel as a matrix, (patches, padded pixels, patch pixels)."""
-    matrices = np.zeros((len(kernels), _PADDED**2, _PATCH**2), np.float32)
-    matrices[:, _TAPS, np.arange(_PATCH**2)] = kernels[..., None]
+    """Each kernel as a matrix, (patches, padded pixels, outputs); every other pixel is enough."""
+    taps = _TAPS.reshape(-1, _PATCH, _PATCH)[:, ::2, ::2].reshape(len(_TAPS), -1)
+    matrices = np.zeros((len(kernels), _PADDED**2, taps.shape[1]), np.float32)
+    matrices[:, taps, np.arange(taps.shape[1])] = kernels[..., None]
     return matrices
 
 

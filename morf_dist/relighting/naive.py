@@ -4,6 +4,7 @@ import numpy as np
 
 from morf_dist.core.arrays import Array
 from morf_dist.core.face import HEIGHT, WIDTH
+from morf_dist.core.person import Fit
 from morf_dist.relighting.relighter import Relighter
 
 _DARKNESS = 0.3
@@ -15,6 +16,12 @@ class Naive(Relighter):
     """Darkens the columns and rows that are furthest from the light, more as it grows oblique."""
 
     default_grid = "paper"
+
+    def fit(self, crops: Array) -> Fit:
+        """Of several photos, the most symmetric is taken as the most frontally lit."""
+        levels = crops / (crops.mean(axis=(1, 2), keepdims=True) + 1)
+        asymmetry = abs(levels - levels[..., ::-1]).sum(axis=(1, 2))
+        return Fit(int(np.argmin(asymmetry)), np.empty(0, np.float32))
 
     def render(self, crop: Array, state: Array, lights: Array) -> Array:
         dark = np.rint(crop * _DARKNESS).astype(np.uint8)

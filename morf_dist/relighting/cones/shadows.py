@@ -6,7 +6,7 @@ import numpy as np
 from morf_dist.core.arrays import Array
 
 # A point this many pixels under the edge of a shadow gets no light.
-_PENUMBRA = 2.0
+_PENUMBRA = 0.5
 
 
 def visibility(heights: Array, directions: Array) -> Array:
