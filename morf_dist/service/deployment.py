@@ -22,10 +22,8 @@ QUIET = {"enable_access_log": False, "log_level": "ERROR"}
 
 def build(args: Mapping[str, Any]) -> serve.Application:
     """For Serve's config files. `args` are the `Settings`; the tokens are in the environment."""
-    settings = Settings(**args)
-    return application(
-        TypeAdapter(Settings).validate_python(vars(settings)), Tokens.read(os.environ)
-    )
+    settings = TypeAdapter(Settings).validate_python(dict(args), extra="forbid")
+    return application(settings, Tokens.read(os.environ))
 
 
 def application(settings: Settings, tokens: Tokens) -> serve.Application:

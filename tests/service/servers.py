@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -20,6 +21,9 @@ from morf_dist.service.tokens import Tokens
 
 TOKEN, SEARCH_TOKEN = "a-token-that-may-do-all", "a-token-that-only-searches"
 TOKENS = {"MORF_TOKEN": TOKEN, "MORF_SEARCH_TOKEN": SEARCH_TOKEN}
+PEOPLE = ["Ada", "Bashir", "Chiyo", "Dara"]
+MARKUP = '<img src=x onerror="document.title=1"><b>&amp;'
+SIDE = (35, 10)
 
 
 @cache
@@ -30,6 +34,13 @@ def photo(person, light=(0, 0)):
 
 def bearer(token):
     return {"Authorization": f"Bearer {token}"}
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
 
 
 @dataclass

@@ -1,0 +1,138 @@
+import pickle
+import socket
+from contextlib import ExitStack, contextmanager
+
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+from websockets.exceptions import InvalidStatus
+
+from morf_dist import UsageError
+from morf_dist.service import failures, limits
+from morf_dist.service.tokens import Tokens
+from tests.service.servers import SEARCH_TOKEN, TOKEN, TOKENS, bearer, eventually, photo
+
+SEARCHES = {"/identify", "/identify/batch", "/verify"}
+
+
+def closed_routes(client):
+    paths = client.get("/openapi.json").json()["paths"]
+    routes = {(method, path) for path, methods in paths.items() for method in methods}
+    assert len(routes) == 10
+    return routes - {("get", "/health")} | {("get", "/openapi.json"), ("get", "/no/such")}
+
+
+@contextmanager
+def promised(server, size, token=TOKEN):
+    """A request whose body never comes. It gives a function that reads the status."""
+    with socket.create_connection(("127.0.0.1", server.port), timeout=30) as connection:
+        connection.sendall(
+            f"POST /identify HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {token}\r\n"
+            f"Content-Length: {size}\r\n\r\n".encode()
+        )
+        yield lambda: int(connection.recv(100).split()[1])
+
+
+@pytest.mark.parametrize(
+    "value", [None, "Bearer", f"Bearer {TOKEN[:-1]}", f"Basic {TOKEN}", b"Bearer \xff\xfe"]
+)
+def test_only_health_and_the_page_do_without_a_token(client, value):
+    routes = closed_routes(client)
+    client.headers = {"Authorization": value} if value else {}
+    for method, path in routes:
+        assert client.request(method, path).status_code == 401, path
+    for path in "/health", "/", "/page.js", "/page.css", "/icon.svg":
+        assert client.get(path).status_code == 200
+
+
+def test_a_stream_needs_a_token(server):
+    with pytest.raises(InvalidStatus, match="403"), server.stream(token="wrong"):
+        pass
+
+
+def test_the_search_token_only_searches(client):
+    for method, path in closed_routes(client):
+        query = {"subject": "Ada"} if path in ("/verify", "/people") else {}
+        response = client.request(
+            method, path, params=query, content=photo(0), headers=bearer(SEARCH_TOKEN)
+        )
+        assert response.status_code == (200 if path in SEARCHES else 403), path
+
+
+@pytest.mark.parametrize(
+    "variables",
+    [{}, {"MORF_TOKEN": "short"}, TOKENS | {"MORF_SEARCH_TOKEN": TOKEN}, {"MORF_TOKEN": "é" * 20}],
+)
+def test_weak_tokens_are_refused(variables):
+    with pytest.raises(UsageError, match="MORF_TOKEN"):
+        Tokens.read(variables)
+
+
+def test_a_token_from_a_file_works_and_is_not_kept():
+    tokens = Tokens.read({"MORF_TOKEN": f"{TOKEN}\n"})
+    assert tokens.right(f"bearer {TOKEN}")
+    assert not tokens.right("Bearer ")
+    assert TOKEN.encode() not in pickle.dumps(tokens)
+
+
+def test_refusals_come_before_the_body(server):
+    with promised(server, 100, token="wrong") as status:
+        assert status() == 401
+    with promised(server, limits.BODY_BYTES + 1) as status:
+        assert status() == 413
+
+
+def test_a_body_of_unstated_size_is_counted(client):
+    chunks = (bytes(limits.MIB) for _ in range(limits.BODY_BYTES // limits.MIB + 1))
+    assert client.post("/identify", content=chunks).status_code == 413
+
+
+def test_a_stalled_upload_gives_up_its_place(server, monkeypatch):
+    monkeypatch.setattr(limits, "SECONDS_OF_SILENCE", 0.01)
+    with promised(server, 100) as status:
+        assert status() == 408
+
+
+@pytest.mark.parametrize(
+    ("count", "size"),
+    [(limits.REQUESTS, 1), (limits.REQUEST_BYTES // limits.BODY_BYTES, limits.BODY_BYTES)],
+)
+def test_overload_is_refused_and_passes(server, client, count, size):
+    def identify():
+        return client.post("/identify", content=b"x")
+
+    with ExitStack() as uploads:
+        for _ in range(count):
+            uploads.enter_context(promised(server, size))
+        assert client.get("/health").status_code == 200
+        eventually(lambda: identify().status_code == 503)
+        assert identify().headers["Retry-After"] == "1"
+        assert client.get("/health").status_code == 200
+    eventually(lambda: identify().status_code == 200)
+
+
+def test_a_long_queue_refuses_searches_alone(client, monkeypatch):
+    monkeypatch.setattr(limits, "WAITING_IMAGES_PER_CORE", 0)
+    for path in "/identify", "/identify/batch", "/verify?subject=Ada":
+        assert client.post(path, content=photo(0)).status_code == 503
+    assert client.get("/people").status_code == 200
+
+
+def test_metrics_count_requests_and_hold_no_names(client):
+    def samples():
+        families = text_string_to_metric_families(client.get("/metrics").text)
+        return {(s.name, *s.labels.values()): s.value for f in families for s in f.samples}
+
+    key = "morf_requests_total", "verify", "200"
+    before = samples().get(key, 0)
+    client.post("/verify?subject=Ada", content=photo(0))
+    client.get("/people/Ada")
+    after = samples()
+    assert (after[key], after["morf_people",]) == (before + 1, 4)
+    assert "Ada" not in str(after)
+
+
+def test_an_unexpected_error_keeps_its_message_to_itself(caplog):
+    response = failures.response(KeyError("Ada"))
+    assert response.status_code == 500
+    assert "KeyError" in caplog.text
+    assert "Ada" not in caplog.text + response.body.decode()
