@@ -123,7 +123,8 @@ def _jittered(image: Array, random: np.random.Generator) -> Array:
 def _random_filters(random: np.random.Generator) -> Array:
     """(_CANDIDATES, 3, 4) boxes in pixels; small cells are the likeliest."""
     shapes = _SHAPES[random.integers(len(_SHAPES), size=_CANDIDATES)]
-    cells = np.rint(np.exp(random.uniform(*np.log(_CELL_SIZES), (_CANDIDATES, 1, 2)))).astype(int)
+    smallest, largest = np.log(_CELL_SIZES)
+    cells = np.rint(np.exp(random.uniform(smallest, largest, (_CANDIDATES, 1, 2)))).astype(int)
     boxes = shapes * np.tile(cells, 2)
     corners = random.integers(np.array([WIDTH, HEIGHT]) + 1 - boxes[:, 2:, 2:])
     return (boxes + np.tile(corners, 2)).astype(np.uint8)

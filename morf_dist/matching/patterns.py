@@ -36,7 +36,7 @@ class Lbp(ImageMatcher):
     def describe(self, images: Array) -> Array:
         counts = np.zeros((len(images), len(self.tests), *_CELLS, _BINS), np.uint8)
         for image, histograms in zip(images, counts, strict=True):
-            padded = cv2.copyMakeBorder(self.prepare(image), *[_BORDER] * 4, cv2.BORDER_REFLECT)
+            padded = np.pad(self.prepare(image), _BORDER, "symmetric")
             for (sign, margin), histogram in zip(self.tests, histograms, strict=True):
                 _count_patterns(sign * padded, margin, histogram)
         return counts.reshape(len(images), -1)

@@ -56,7 +56,7 @@ def _absolute_differences(probes: Array, gallery: Array) -> Array:
     sums = np.empty((len(probes), len(gallery)), np.float32)
     for i in range(len(probes)):
         for j in range(len(gallery)):
-            total = 0
+            total = np.int32(0)
             for k in range(probes.shape[1]):
                 total += abs(np.int32(np.int32(probes[i, k]) - np.int32(gallery[j, k])))
             sums[i, j] = total

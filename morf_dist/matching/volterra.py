@@ -75,7 +75,7 @@ def _patches(images: Array) -> Array:
     smooth = np.stack([cv2.GaussianBlur(np.log(i + np.float32(4)), (0, 0), 1) for i in images])
     margin = (_KERNEL // 2,) * 2
     padded = np.pad(smooth, ((0, 0), margin, margin), "reflect")
-    windows = sliding_window_view(padded, (_PADDED, _PADDED), (1, 2))[:, ::_PATCH, ::_PATCH]  # type: ignore[call-overload]
+    windows = sliding_window_view(padded, (_PADDED, _PADDED), (1, 2))[:, ::_PATCH, ::_PATCH]
     return standardised(np.moveaxis(windows, 0, 2).reshape(-1, len(images), _PADDED**2))
 
 

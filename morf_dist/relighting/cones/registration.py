@@ -27,7 +27,7 @@ def _detail(photo: Array) -> Array:
 def _moved(photo: Array, detail: Array, target: Array) -> Array:
     start = np.eye(2, 3, dtype=np.float32)
     try:
-        _, move = cv2.findTransformECC(target, detail, start, cv2.MOTION_AFFINE, _STOP, None, 1)
+        _, move = cv2.findTransformECC(target, detail, start, cv2.MOTION_AFFINE, _STOP, None, 1)  # type: ignore[call-overload]
     except cv2.error:  # Nothing in the photo resembles the others.
         return photo
     flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
