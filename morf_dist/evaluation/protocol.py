@@ -16,8 +16,8 @@ from morf_dist.core.settings import Align, Recipe
 from morf_dist.core.storage import read_bytes
 from morf_dist.evaluation.config import DEFAULT_MODEL, Config, Role, Selection
 from morf_dist.evaluation.selection import Shot, Shots, select
-from morf_dist.matching.matcher import MATCHERS, matcher_class
-from morf_dist.relighting.relighter import RELIGHTERS, relighter_class
+from morf_dist.matching.matcher import MATCHERS, Matcher, matcher_class
+from morf_dist.relighting.relighter import RELIGHTERS, Relighter, relighter_class
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class Lesson:
     lit: Shots
     textures: Shots
     align: Align
+    plug_ins: tuple[type[Relighter | Matcher], ...]
 
 
 @dataclass(frozen=True)
@@ -150,12 +151,17 @@ def _folds(config: Config, photos: Shots, probes: Shots, align: Align) -> Iterat
     people, count = sorted({shot.subject for shot in probes}), config.folds or 1
     for scored in (set(people[first::count]) for first in range(min(count, len(people)))):
         held_out = scored if config.folds else ()
-        lesson = Lesson(
-            tuple(s for s in lit or photos if s.subject not in held_out), textures, align
-        )
+        seen = tuple(shot for shot in lit or photos if shot.subject not in held_out)
+        lesson = Lesson(seen, textures, align, _plug_ins(config))
         fold = Fold(tuple(shot for shot in probes if shot.subject in scored), lesson)
-        _refuse_seen({shot.subject for shot in (*lesson.lit, *textures)}, fold.probes)
+        _refuse_seen({shot.subject for shot in (*seen, *textures)}, fold.probes)
         yield fold
+
+
+def _plug_ins(config: Config) -> tuple[type[Relighter | Matcher], ...]:
+    relighters = {name for each in config.runs for name in each.relight} - RELIGHTERS.keys()
+    matchers = {name for each in config.runs for name in each.matcher} - MATCHERS.keys()
+    return *map(relighter_class, sorted(relighters)), *map(matcher_class, sorted(matchers))
 
 
 def _refuse_seen(trained_on: Iterable[str], probes: Sequence[Shot]) -> None:

@@ -101,4 +101,4 @@ def _job(experiment: Experiment, recipe: Recipe, fold: Fold) -> Job:
 
 def _train(lesson: Lesson, executor: Executor) -> tuple[Model, list[Reject]]:
     lit, textures = ([shot.entry for shot in shots] for shots in (lesson.lit, lesson.textures))
-    return train(lit, textures, lesson.align, executor)
+    return train(lit, textures, lesson.align, executor, lesson.plug_ins)

@@ -66,6 +66,9 @@ def select(selection: Selection, within: Shots = ()) -> Shots:
         shots = _listed(selection.source, labelled=not named)
     people = defaultdict(list)
     for shot in _filtered(shots, selection):
+        if not shot.subject:
+            cause = f": {shot.entry.reason}" if isinstance(shot.entry, Reject) else ""
+            raise UsageError(f"{shot.path} is of nobody{cause}")
         people[shot.subject].append(shot)
     others = {shot.subject for shot in _listed(selection.not_in)} if selection.not_in else set()
     names = [
@@ -99,15 +102,11 @@ def _listed(source: str, labelled: bool = True) -> Iterator[Shot]:
     if suffix(source) not in TABLE_SUFFIXES:
         folder = absolute(source)
         for entry in entries:
-            yield _shot(entry, entry.path.removeprefix(folder).lstrip("/"), {}, labelled)
+            written = entry.path.removeprefix(folder).lstrip("/")
+            yield Shot(entry.path, entry.subject or "", entry, written, {})
         return
     # A rejected entry has lost its row's cells, and with them its role.
     for entry, row in zip(entries, read_table(source, ["path"]), strict=True):
         columns = {name: cell for name, cell in row.cells.items() if name != "subject"}
-        yield _shot(entry, columns.pop("path").replace("\\", "/"), columns, labelled)
-
-
-def _shot(entry: Entry | Reject, written: str, columns: Mapping[str, str], labelled: bool) -> Shot:
-    if labelled and isinstance(entry, Reject) and not entry.subject:
-        raise UsageError(f"{entry.path} cannot be scored without a person: {entry.reason}")
-    return Shot(entry.path, entry.subject or "", entry, written, columns)
+        written = columns.pop("path").replace("\\", "/")
+        yield Shot(entry.path, entry.subject or "", entry, written, columns)
