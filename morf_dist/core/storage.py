@@ -44,12 +44,15 @@ def is_s3(location: Location) -> bool:
 
 def absolute(location: Location) -> str:
     """The one spelling of `location`, which means the same from any working folder."""
-    text = os.fspath(location)
-    if is_s3(text):
-        return text.rstrip("/")
-    if "://" in text:
-        raise UsageError(f"{text} is neither a path nor an s3:// URL")
-    return os.path.realpath(os.path.expanduser(text))  # noqa: PTH111 (Path raises on ~a.jpg)
+    if is_s3(location):
+        return os.fspath(location).rstrip("/")
+    return os.path.realpath(_path(location))
+
+
+def _path(location: Location) -> Path:
+    if "://" in os.fspath(location):
+        raise UsageError(f"{os.fspath(location)} is neither a path nor an s3:// URL")
+    return Path(os.path.expanduser(location))  # noqa: PTH111 (Path raises on ~a.jpg)
 
 
 def bucket_and_key(location: Location) -> tuple[str, str]:
@@ -118,7 +121,7 @@ def bucket_of(location: Location) -> "tuple[LocalStore | S3Store, str]":
 def read_bytes(location: Location) -> bytes:
     with explained("read", location):
         if not is_s3(location):
-            return Path(absolute(location)).read_bytes()
+            return _path(location).read_bytes()
         store, key = bucket_of(location)
         return bytes(store.get(key).bytes())
 
@@ -131,6 +134,8 @@ def write_bytes(location: Location, data: bytes, *, exclusive: bool = False) -> 
     with explained("write", location):
         if is_s3(location):
             _write_object(location, data, exclusive)
+        elif (path := _path(location)).is_char_device() or path.is_fifo():
+            path.write_bytes(data)  # A rename would replace /dev/null itself.
         else:
             _write_file(Path(absolute(location)), data, exclusive)
 

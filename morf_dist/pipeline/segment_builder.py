@@ -1,10 +1,11 @@
 """The work of one enrolment task: some people's photos in, one draft segment out."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
-from functools import cache
 
 from morf_dist.core.arrays import Array
 from morf_dist.core.errors import Rejected
@@ -19,7 +20,6 @@ from morf_dist.faces.sources import Entry
 from morf_dist.gallery.drafts import Writer
 from morf_dist.gallery.errors import SegmentGone
 from morf_dist.gallery.gallery import Gallery
-from morf_dist.gallery.segment import Segment
 from morf_dist.gallery.snapshot import SegmentInfo
 from morf_dist.matching.recogniser import Recogniser
 from morf_dist.pipeline.album import Album, source_of
@@ -94,12 +94,15 @@ class SegmentBuilder:
         return Built(outcomes, self._write(people) if people else None)
 
     def _stored(self, orders: Sequence[Order]) -> list[Person | None]:
-        @cache
-        def read(info: SegmentInfo) -> Segment:
-            return (self._gallery or Gallery.open(self._location)).read(info)
-
-        places = (order.stored_at for order in orders)
-        return [read(place[0]).person(place[1]) if place else None for place in places]
+        places: dict[SegmentInfo, list[int]] = defaultdict(list)
+        for info, position in filter(None, (order.stored_at for order in orders)):
+            places[info].append(position)
+        people: dict[str, Person] = {}
+        for info, positions in places.items():
+            segment = (self._gallery or Gallery.open(self._location)).read(info)
+            # Copies, since views would keep every segment in memory.
+            people |= {segment.names[at]: deepcopy(segment.person(at)) for at in positions}
+        return [people.get(order.name) for order in orders]
 
     def _erased(self) -> Callable[[str, str], bool]:
         gallery = self._gallery

@@ -1,3 +1,4 @@
+import os
 import stat
 
 import pytest
@@ -47,6 +48,14 @@ def test_files_and_new_folders_are_private(tmp_path):
     write_bytes(tmp_path / "a/b/file", b"")
     modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in tmp_path.rglob("*")}
     assert modes == {"a": 0o700, "b": 0o700, "file": 0o600}
+
+
+def test_a_pipe_is_used_and_not_replaced():
+    out, into = os.pipe()
+    write_bytes(f"/dev/fd/{into}", b"through")
+    os.close(into)
+    assert read_bytes(f"/dev/fd/{out}") == b"through"
+    os.close(out)
 
 
 def test_without_credentials_no_client_is_made(s3, monkeypatch):
