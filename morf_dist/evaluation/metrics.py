@@ -48,6 +48,7 @@ def rates(trials: pa.Table, subsets: Mapping[str, Array]) -> dict[str, Rates]:
     order = np.argsort(-strangers)
 
     def measure(weights: Array) -> Array:
+        """Rank-1 and the open-set rate, (2, subsets), with each probe counted that often."""
         threshold = _thresholds(strangers[order], weights[order], np.array(FPIR))
         with np.errstate(invalid="ignore"):
             hits = np.stack([right, right & (scores > threshold)]) * weights
@@ -56,16 +57,22 @@ def rates(trials: pa.Table, subsets: Mapping[str, Array]) -> dict[str, Rates]:
     people, person = np.unique(trials["truth"].to_numpy(), return_inverse=True)
     random, count = np.random.default_rng(0), len(people)
     draws = (np.bincount(random.integers(0, count, count), None, count) for _ in range(RESAMPLES))
-    low, high = np.nanpercentile([measure(draw[person]) for draw in draws], (2.5, 97.5), axis=0)
-    point = measure(np.ones(len(person)))
+    resampled = [measure(draw[person]) for draw in draws]
+    low, high = np.nanpercentile(resampled, (2.5, 97.5), axis=0).tolist()
+    point = measure(np.ones(len(person))).tolist()
     named = _flags(pc.equal(trials["subject"], trials["truth"]))
     rejected, misnamed = (_flags(trials[c].is_valid()) for c in ("error", "stranger_subject"))
     return {
         name: Rates(
-            int(mask.sum()),
-            int(mask @ ~right),
-            int(mask @ rejected),
-            *(float(values[rate, at]) for rate in (0, 1) for values in (point, low, high)),  # type: ignore[arg-type]
+            probes=int(mask.sum()),
+            errors=int(mask @ ~right),
+            rejected=int(mask @ rejected),
+            rank1=point[0][at],
+            rank1_low=low[0][at],
+            rank1_high=high[0][at],
+            open_set=point[1][at],
+            open_set_low=low[1][at],
+            open_set_high=high[1][at],
             named=float(mask @ named / mask.sum()),
             strangers_named=float(misnamed[subsets[name]].mean()),
         )
