@@ -6,14 +6,17 @@ import os
 import signal
 import sys
 
+from morf_dist.faces.decoding import decode
 from morf_dist.gallery.compaction import optimize
 from morf_dist.gallery.erasure import remove
 from morf_dist.gallery.gallery import Gallery
+from tests.gallery.kit import photo
 
 _STEPS = {"os.mkdir", "os.rename", "os.link", "os.remove", "os.rmdir"}
 
 PROCESSES = multiprocessing.get_context("forkserver")
-PROCESSES.set_forkserver_preload(["pytest", "tests.gallery.kit", __name__])
+PROCESSES.set_forkserver_preload(["pytest", __name__])
+decode(photo(0))  # So that each forked process need not load the decoders.
 
 
 def remove_at(location, *names):
