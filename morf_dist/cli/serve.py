@@ -50,5 +50,5 @@ def serve(
             say(f"Token: {token}\nPage:  {url}/#token={token}")
         say(f"Serving {settings.gallery} at {url} until Ctrl-C.")
         while True:
-            time.sleep(3600)
+            time.sleep(1)
     say("Stopped.")

@@ -1,6 +1,7 @@
 """Names and relit pictures, cached while someone types a name or drags a light."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import lru_cache
 
 from morf_dist.api.pictures import checked_lights
@@ -31,18 +32,19 @@ class Viewer:
         if snap and len(gallery.lights):
             lights = gallery.lights[nearest(gallery.lights, lights[0])[:1]]
         person = self._person(gallery.snapshot().version, name)
-        return AugmentedGallery(person, self._relighter(gallery), lights).relit()[0, 0]
+        first = replace(person, fits=person.fits[:1])
+        return AugmentedGallery(first, self._relighter(gallery), lights).relit()[0, 0]
 
     def relit_photo(self, photo: bytes, light: tuple[float, float]) -> Array:
         return self._portrait(photo).relit(checked_lights([light])[0])
 
     def forget(self, before: int) -> None:
-        """Drops the last photo, and what was read from versions older than `before`."""
+        """Drops every face, and the names of a version older than `before`."""
         self._portrait.cache_clear()
+        self._person.cache_clear()
         if self._version != before:
             self._version = before
             self._names.cache_clear()
-            self._person.cache_clear()
 
     def _fit(self, data: bytes) -> Portrait:
         gallery = self._gallery()

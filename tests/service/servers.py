@@ -75,9 +75,9 @@ class Server:
 
 
 @contextmanager
-def serving(gallery, **settings):
+def serving(gallery, cluster="none", **settings):
     settings = Settings(str(gallery), **settings)
-    with hosted(settings, Tokens.read(TOKENS), "127.0.0.1", 0, "none") as url:
+    with hosted(settings, Tokens.read(TOKENS), "127.0.0.1", 0, cluster) as url:
         yield Server(url)
 
 

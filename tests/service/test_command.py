@@ -9,22 +9,28 @@ from pathlib import Path
 import psutil
 import pytest
 
+from morf_dist import MorfError
+from morf_dist.service.limits import BODY_BYTES
+from morf_dist.service.listener import free_address
 from tests.service.servers import (
     SEARCH_TOKEN,
     SIDE,
     TOKENS,
+    Server,
     bearer,
     command,
     eventually,
     morf_serve,
     photo,
+    serving,
 )
 
 NAME = "Zelda/Quixote"
 
 
 def listeners(processes):
-    found = (each for process in processes for each in process.net_connections())
+    ids = {process.pid for process in processes}
+    found = (each for each in psutil.net_connections() if each.pid in ids)
     return [each.laddr for each in found if each.status == psutil.CONN_LISTEN]
 
 
@@ -33,7 +39,7 @@ def is_loopback(host):
 
 
 def ray_logs(processes):
-    files = (Path(file.path) for process in processes for file in process.open_files())
+    files = (Path(file.path) for each in processes if alive(each) for file in each.open_files())
     folder = next(file.parent for file in files if file.name == "gcs_server.out")
     return b"".join(file.read_bytes() for file in folder.rglob("*") if file.is_file())
 
@@ -61,17 +67,14 @@ def test_on_ray_serve(tmp_path):
         assert ("127.0.0.1", server.port) in addresses
         assert all(is_loopback(host) for host, _ in addresses), addresses
 
-        shards = [each for each in server.processes() if each.cmdline()[0].startswith("ray::Host")]
+        shards = [each for each in server.processes() if each.name().startswith("ray::Host")]
         assert shards
         for shard in shards:
             shard.kill()
         assert named()[0]["subject"] == NAME
+        assert client.get("/health").is_success
         assert client.delete("/people", params={"subject": NAME}).is_success
         assert named()[0]["candidates"] == []
-
-        with command(tmp_path / "other", "--port", server.port) as second:
-            assert "already in use" in second.communicate(timeout=60)[0]
-        assert second.returncode == 1
 
         processes = server.processes()
         logs = ray_logs(processes)
@@ -110,16 +113,37 @@ def test_a_taken_port_is_a_clear_error(enrolled):
     assert "Traceback" not in said
 
 
-def test_the_builder_takes_its_tokens_from_the_environment(monkeypatch):
+@pytest.mark.filterwarnings("ignore::pydantic.PydanticDeprecatedSince20")
+def test_the_built_application_behind_serves_proxy(embedded_ray, enrolled, monkeypatch):
     from ray import serve
 
     from morf_dist.service.deployment import build
 
     monkeypatch.delenv("MORF_TOKEN", raising=False)
     with pytest.raises(ValueError, match="MORF_TOKEN"):
-        build({"gallery": "s3://bucket/gallery"})
+        build({"gallery": str(enrolled)})
     for name, token in TOKENS.items():
         monkeypatch.setenv(name, token)
-    assert isinstance(build({"gallery": "s3://bucket/gallery", "shards": 2}), serve.Application)
     with pytest.raises(ValueError, match="shard"):
-        build({"gallery": "s3://bucket/gallery", "shard": 2})
+        build({"gallery": str(enrolled), "shard": 2})
+
+    address = free_address("127.0.0.1", 0)
+    server = Server(address.url)
+    try:
+        serve.start(http_options=address._asdict())
+        serve.run(build({"gallery": str(enrolled), "shards": 2}))
+        with server.client() as client, server.stream() as stream:
+            assert client.get("/").is_success
+            assert client.get("/people", headers=bearer("wrong")).status_code == 401
+            assert client.post("/identify", content=bytes(BODY_BYTES + 1)).status_code == 413
+            assert client.get("/relit", params={"subject": NAME}).status_code == 404
+            assert client.post("/verify?subject=Ada", content=photo(0)).json()["subject"] == "Ada"
+            stream.send(photo(3, SIDE))
+            assert json.loads(stream.recv(60))["results"][0]["subject"] == "Dara"
+        processes = psutil.Process().children(recursive=True)
+        assert all(is_loopback(host) for host, _ in listeners(processes))
+        assert b"Quixote" not in ray_logs(processes)
+        with pytest.raises(MorfError, match="already runs"), serving(enrolled, "local"):
+            pass
+    finally:
+        serve.shutdown()
