@@ -7,7 +7,7 @@ max_workers: 8
 provider:
   type: aws
   region: us-east-1
-  cache_stopped_nodes: false  # A stopped node's disk would keep its cache of faces.
+  cache_stopped_nodes: false  # A stopped node's disk would keep job logs, which name people.
 
 auth:
   ssh_user: ubuntu

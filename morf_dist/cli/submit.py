@@ -1,5 +1,6 @@
 """`morf submit`: a command as a job on a Ray cluster."""
 
+import re
 import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -14,6 +15,7 @@ from morf_dist.core.errors import MorfError, UsageError
 if TYPE_CHECKING:
     from morf_dist.cluster.jobs import Jobs
 
+_PASSWORD = re.compile(r"://[^/]*:[^/]*@")
 _LOCATIONS = ("source", "textures", "probes", "image", "gallery", "folder", "out", "rejects")
 
 
@@ -57,6 +59,10 @@ def job_settings(group: Any, words: list[str]) -> dict[str, Any]:
     name, *rest = words
     if name == "submit" or name not in group.commands:
         raise UsageError(f"give a morf command after --, such as enroll, not {name!r}")
+    if name == "serve":
+        raise UsageError("serve may print its token into the job's log; run it on the head node")
+    if any(_PASSWORD.search(word) for word in words):
+        raise UsageError("a URL holds a password, which the job's log would show; run it on a node")
     root = typer.Context(group, info_name="morf")
     command = group.commands[name]
     context = command.make_context(name, [*rest], parent=root)
@@ -89,7 +95,7 @@ def _follow(jobs: "Jobs", job: str) -> int:
     def write(text: str) -> None:
         nonlocal ending
         ending = (ending + text)[-1000:]
-        print(plain(text), end="", flush=True)
+        print(plain(text.expandtabs()), end="", flush=True)
 
     say(f"Following job {job}.")
     try:

@@ -1,5 +1,8 @@
 """A Ray head node without the parts that only the dashboard needs, which are most of its start."""
 
+# Ray's annotations of its internals are incomplete.
+# mypy: disable-error-code="attr-defined, arg-type, dict-item"
+
 import sys
 from pathlib import Path
 from typing import Any
@@ -31,7 +34,7 @@ class _BareNode(Node):
 
 
 def start_bare_node(folder: Path) -> str:
-    """Returns its address. This changes Ray in the calling process, which must be the node's own."""
+    """Returns its address. It alters Ray in this process, which must be the node's own."""
     python_for = services._build_python_executable_command_memory_profileable
 
     def command(component: str, *args: Any, **options: Any) -> list[str]:
@@ -39,7 +42,7 @@ def start_bare_node(folder: Path) -> str:
             return [sys.executable, "-I", "-S", "-c", _IDLE_AGENT]
         return python_for(component, *args, **options)
 
-    services._build_python_executable_command_memory_profileable = command  # type: ignore[assignment]
+    services._build_python_executable_command_memory_profileable = command
     # Finding out would import all the dashboard's libraries.
     utils.get_dashboard_dependency_error = lambda: ImportError("not wanted")
     parameters = RayParams(

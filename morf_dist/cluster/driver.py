@@ -1,5 +1,8 @@
 """Connecting this process to a running Ray cluster, quietly and leaving no trace in it."""
 
+# Ray's annotations of its internals are incomplete.
+# mypy: disable-error-code="attr-defined"
+
 import logging
 import os
 import signal

@@ -182,7 +182,7 @@ def _disguised(reference: Any) -> bytes:
     """Ray prints a warning for a restartable actor's reference, even one that is kept alive."""
     pickled = cloudpickle.dumps(reference)
     # Pickling has pinned the object for good.
-    global_worker.core_worker.remove_object_ref_reference(reference)
+    global_worker.core_worker.remove_object_ref_reference(reference)  # type: ignore[attr-defined]
     return pickled
 
 

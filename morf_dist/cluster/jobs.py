@@ -33,8 +33,8 @@ class Jobs:
                 f"not {address!r}"
             )
         self.address = address
-        logging.getLogger("ray.dashboard").setLevel(logging.ERROR)
-        logging.getLogger("ray._private.runtime_env").setLevel(logging.ERROR)
+        for handler in logging.getLogger("ray").handlers:
+            handler.setLevel(logging.ERROR)
         # Ray would let these overrule the address given.
         overruling = dict.fromkeys(["RAY_ADDRESS", "RAY_API_SERVER_ADDRESS"])
         with self._explained(), environment(overruling):

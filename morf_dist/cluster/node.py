@@ -34,6 +34,7 @@ def _start(folder: Path) -> str:
     # Ray asks cloud metadata addresses where it runs, unless it finds this file at home.
     (folder / "ray_bootstrap_config.yaml").write_text("{}")
     os.environ.update(MORF_REAL_HOME=str(Path.home()), HOME=str(folder))
+    os.chdir(folder)
 
     from morf_dist.cluster.bare_node import start_bare_node
 

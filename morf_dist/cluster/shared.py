@@ -48,7 +48,7 @@ def _fetch(name: str) -> Any:
     try:
         holder = ray.get_actor(name, RayShared.NAMESPACE)
         # `ray.get` would lend this task's core while it waits, and Ray would start more workers.
-        packed = holder.constructor.remote().future().result()
+        packed: bytes = holder.constructor.remote().future().result()
     except ValueError as error:
         raise MorfError("a shared object was used after the driver let go of it") from error
     except RayError as error:

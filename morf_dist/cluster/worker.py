@@ -24,7 +24,11 @@ class WorkerTraceback(Exception):
 
 
 def pack(*call: Any) -> bytes:
-    return pickle.dumps((Path.cwd(), sys.path, cloudpickle.dumps(call)))
+    try:
+        folder = Path.cwd()
+    except FileNotFoundError:  # A service may outlive the folder that it was started in.
+        folder = Path("/")
+    return pickle.dumps((folder, sys.path, cloudpickle.dumps(call)))
 
 
 @contextmanager

@@ -22,7 +22,7 @@ def test_during_enrolment(cluster, faces, tmp_path):
         status, out, err = finish(enrolment)
 
     assert (status, out) == (0, ""), err
-    assert f"{PEOPLE} added" in err
+    assert f"{PEOPLE} added" in err and "Rejected" not in err
     assert list(morf_dist.identify(gallery, faces.probes, cluster="none")) == faces.results
 
 

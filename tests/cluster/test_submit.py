@@ -34,6 +34,7 @@ def test_enrol_into_s3_and_identify(cluster, faces, s3, tmp_path):
         cwd=photos,
     )
     assert status == 3, log + err
+    assert err.startswith("Following job") and err.count("\n") == 1, err
     assert b"broken.png" in read_bytes(f"{s3}/rejects.csv") and "broken.png" in log
     jobs = cluster.get("/api/jobs/")
     (job,) = (each for each in jobs.json() if (each["submission_id"] or "?") in err)
@@ -79,6 +80,8 @@ def test_a_wrong_token_is_refused(cluster):
         (["--", "enroll", "/photos"], 2, "GALLERY"),
         (["--", "enroll", "/photos", "gallery"], 2, "'gallery' would be inside the job's own"),
         (["--", "train", "/photos", "m.npz"], 2, "'m.npz' would be inside the job's own"),
+        (["--", "serve", "/gallery"], 2, "may print its token"),
+        (["--", "identify", "/gallery", "rtsp://me:secret@127.0.0.1/a"], 2, "holds a password"),
         (["--address", "127.0.0.1:1", "--stop", "x"], 2, "URL of Ray's dashboard"),
         (["--", "list", "/gallery"], 1, "no Ray dashboard answers"),
     ],
