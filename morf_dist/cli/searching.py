@@ -1,6 +1,5 @@
 """The commands that search a gallery: identify, verify and calibrate."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import asdict
@@ -107,7 +106,7 @@ def _probes(source: str, watch: bool) -> Iterator[tuple["Photos", int | None]]:
         with arrivals.watch(source) as photos:
             yield photos, None
     elif source == "-":
-        yield arrivals.piped_paths(sys.stdin.fileno())
+        yield arrivals.piped_paths(0)
     else:
         yield (source, 1) if is_live(source) else entries(source, labelled=False)
 

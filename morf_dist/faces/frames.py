@@ -9,8 +9,9 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
+from io import BufferedRandom, BufferedReader
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import av
 import cv2
@@ -66,13 +67,14 @@ def decoded(container: InputContainer) -> Iterator[Frame]:
     usual_step = 1 / float(stream.guessed_rate or 25)
     time, last = 0.0, None
     for number, picture in enumerate(_pictures(container, stream)):
+        stamp = picture.best_effort_timestamp
         if number == 0:
             upright = partial(_upright, _display_matrix(picture), stream.sample_aspect_ratio or 1)
         else:
             # Raw streams have no clock, and joined recordings set theirs back.
-            step = picture.time - last if None not in (picture.time, last) else 0
+            step = float((stamp - last) * stream.time_base) if None not in (stamp, last) else 0
             time += step if step > 0 else usual_step
-        last = picture.time
+        last = stamp
         yield Frame(number, time, partial(upright, picture))
 
 
@@ -80,8 +82,11 @@ def _open(video: Video, stack: ExitStack) -> InputContainer:
     open_input = partial(av.open, mode="r", metadata_errors="replace")
     if not is_feed(video.location):
         # With no protocol allowed, a playlist under a video's name cannot open anything else.
-        file = _file(video.location, stack)
-        return open_input(file, container_options={"protocol_whitelist": "none"})
+        # Made-up timestamps would come out of order in AVI files.
+        options = {"protocol_whitelist": "none", "fflags": "-genpts"}
+        if not (file := _file(video.location, stack)).peek():
+            raise Rejected("the file is empty")
+        return open_input(file, container_options=options)
     if video.camera is None:
         return open_input(video.location, container_options=_network_options(), timeout=STALL)
     if sys.platform == "darwin":
@@ -89,7 +94,7 @@ def _open(video: Video, stack: ExitStack) -> InputContainer:
     return open_input(f"/dev/video{video.camera}", format="v4l2", timeout=STALL)
 
 
-def _file(path: str, stack: ExitStack) -> IO[bytes]:
+def _file(path: str, stack: ExitStack) -> BufferedReader | BufferedRandom:
     with explained("read", path):
         if not is_s3(path):
             return stack.enter_context(Path(absolute(path)).open("rb"))
@@ -114,11 +119,11 @@ def _pictures(container: InputContainer, stream: Any) -> Iterator[Any]:
     damaged, end, problem = 0, 0.0, None
     try:
         for packet in container.demux():
-            if packet.pts is not None and packet.time_base:
-                end = max(end, float((packet.pts + (packet.duration or 0)) * packet.time_base))
+            if (stamp := packet.pts or packet.dts) and packet.time_base:
+                end = max(end, float((stamp + (packet.duration or 0)) * packet.time_base))
             if packet.stream is stream:
                 try:
-                    yield from stream.decode(packet)
+                    yield from packet.decode()
                 except av.InvalidDataError:
                     damaged += 1
     except (av.FFmpegError, OSError) as error:

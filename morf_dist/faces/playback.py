@@ -1,6 +1,8 @@
 """A video's frames at the pace of their reader: all of a recording's, the newest of a camera's."""
 
+import errno
 import logging
+import os
 import threading
 import time
 from collections import deque
@@ -120,7 +122,8 @@ class _Feed:
                 self._put(frame)
             self._problem = _ENDED
         except Rejected as error:
-            self._problem = str(error)
+            # That is what FFmpeg calls it when a web camera hangs up.
+            self._problem = _ENDED if str(error) == os.strerror(errno.EIO) else str(error)
 
     def _put(self, frame: Frame) -> None:
         # A camera's own clock starts again with each connection, if it has one at all.

@@ -10,7 +10,7 @@ import numpy as np
 from morf_dist.core.arrays import Array
 from morf_dist.core.face import HEIGHT, WIDTH, Face
 from morf_dist.faces.geometry import apply
-from morf_dist.faces.pyramid import CENTRE, normalise
+from morf_dist.faces.pyramid import CENTRE
 
 # Seconds for which a hidden face is waited for, and for which its looks may change meanwhile.
 LINGER, BLINK = 2.0, 0.5
@@ -31,7 +31,9 @@ class _Glimpse:
     @classmethod
     def of(cls, face: Face, time: float) -> "_Glimpse":
         small = cv2.resize(face.crop, (WIDTH // 2, HEIGHT // 2), interpolation=cv2.INTER_AREA)
-        pattern = cv2.GaussianBlur(normalise(small), (0, 0), 1).ravel()
+        # Not normalised locally, which would make the noise in shadows count as much as features.
+        fine, coarse = (cv2.GaussianBlur(small.astype(np.float32), (0, 0), s) for s in (0.7, 2))
+        pattern = (fine - coarse).ravel()
         pattern /= np.linalg.norm(pattern) + 1e-6
         return cls(time, apply(face.transform, CENTRE), WIDTH * face.resolution, pattern)
 

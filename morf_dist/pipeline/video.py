@@ -36,8 +36,8 @@ def identify_stream(
     search.identify_batch([], top_k=top_k, fpir=fpir, align=align)
 
     def results() -> Generator[Result]:
-        run: Iterable[Any]
-        for are_videos, run in groupby(stream, lambda item: isinstance(item, Video)):
+        items: Iterable[Any] = stream
+        for are_videos, run in groupby(items, lambda item: isinstance(item, Video)):
             if are_videos:
                 for video in run:
                     # However the gallery's photos were aligned, faces move about in a video.
@@ -67,17 +67,17 @@ def _identify_video(
 
     faults: list[Rejected] = []
     workers = min(os.cpu_count() or 1, _MOST_THREADS)
+    askers = ThreadPoolExecutor(_MOST_THREADS)
+    people = PassersBy(search, askers, video.name, top_k, fpir)
     try:
-        with (
-            played(video) as playback,
-            ThreadPoolExecutor(workers) as finders,
-            ThreadPoolExecutor(_MOST_THREADS) as askers,
-        ):
-            people = PassersBy(search, askers, video.name, top_k, fpir)
+        with played(video) as playback, ThreadPoolExecutor(workers) as finders:
             futures = (finders.submit(find, frame) for frame in frames(playback.frames))
             # Reading ahead of a live source would only delay its results.
             for found in in_order(futures, 1 if playback.live else 2 * workers):
                 yield from people.see(*found)
     except Rejected as error:
         faults.append(error)
+    finally:
+        # A question to a busy service must not hold up Ctrl-C.
+        askers.shutdown(wait=False, cancel_futures=True)
     yield from (Result(video.name, error=str(fault)) for fault in faults)

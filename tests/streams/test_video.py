@@ -1,0 +1,164 @@
+import gc
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import av
+import numpy as np
+import pytest
+
+import morf_dist
+from morf_dist.core.results import Candidate, Result
+from morf_dist.faces.alignment import cut_face
+from morf_dist.pipeline import tracking
+from morf_dist.pipeline.passers_by import PassersBy
+from tests.streams.conftest import PEOPLE, photo
+from tests.streams.films import face, film, scene, walk
+
+ADA, BO, STRANGER = face(PEOPLE["Ada"], (-30, 10)), face(PEOPLE["Bo"]), face(50)
+
+
+def tracks(results):
+    found = defaultdict(list)
+    for result in results:
+        found[result.track].append(result)
+    return list(found.values())
+
+
+def names(results):
+    return [{result.subject for result in track} for track in tracks(results)]
+
+
+def test_a_passer_by_is_one_track_with_a_look_each_second(gallery, tmp_path):
+    video = film(tmp_path / "a.mp4", [scene()] * 3 + walk(ADA, 25) + [scene()] * 3)
+    results = morf_dist.identify(gallery, video)
+    assert [(r.probe, r.frame, r.time, r.track, r.subject, r.error) for r in results] == [
+        (video, frame, frame / 10, 1, "Ada", None) for frame in (3, 13, 23)
+    ]
+    assert [r.box[0] for r in results] == pytest.approx([20, 95, 170], abs=8)
+
+
+def test_a_video_of_nobody_has_no_results(opened, tmp_path):
+    assert list(opened.identify(film(tmp_path / "a.mp4", [scene()] * 5))) == []
+
+
+def test_a_face_in_a_single_frame_is_seen(opened, tmp_path):
+    video = film(tmp_path / "a.mp4", [scene((face(n), 100, 30)) for n in PEOPLE.values()], 25)
+    assert [(r.frame, r.subject) for r in opened.identify(video)] == list(enumerate(PEOPLE))
+
+
+def test_a_name_does_not_outlive_a_cut(opened, tmp_path):
+    frames = [scene((each, 100, 30)) for each in (ADA, STRANGER, BO) for _ in range(4)]
+    results = list(opened.identify(film(tmp_path / "a.mp4", frames)))
+    assert names(results) == [{"Ada"}, {None}, {"Bo"}]
+    assert [track[0].frame for track in tracks(results)] == [0, 4, 8]
+
+
+def test_a_name_does_not_outlive_a_cut_that_the_tracker_misses(opened, tmp_path, monkeypatch):
+    monkeypatch.setattr(tracking, "ALIKE", -1)
+    frames = [scene((each, 100, 30)) for each in (ADA, STRANGER, BO) for _ in range(8)]
+    results = list(opened.identify(film(tmp_path / "a.mp4", frames, 4)))
+    assert {r.subject for r in results if 8 <= r.frame < 16} == {None}
+    assert [track - {None} for track in names(results)] == [{"Ada"}, {"Bo"}]
+
+
+def test_names_stay_with_people_whose_paths_cross(opened, tmp_path):
+    lefts = np.linspace(10, 326, 44).clip(max=226)
+    frames = [scene((ADA, left, 30), (STRANGER, 236 - left, 34)) for left in lefts]
+    results = list(opened.identify(film(tmp_path / "a.mp4", frames)))
+    apart = [r for r in results if abs(lefts[r.frame] - 118) > 45]
+    for result in apart:
+        is_ada = abs(result.box[0] - lefts[result.frame]) < 20
+        assert result.subject == ("Ada" if is_ada else None)
+    assert {r.subject for r in apart if r.frame > 20} == {"Ada", None}
+
+
+def test_someone_who_is_hidden_for_a_moment_keeps_their_track(opened, tmp_path):
+    frames = walk(STRANGER, 20)
+    frames[5:13] = [scene()] * 8
+    results = list(opened.identify(film(tmp_path / "a.mp4", frames)))
+    assert names(results) == [{None}]
+    assert results[-1].frame >= 13
+
+
+def test_photos_and_videos_in_one_stream_keep_their_order(opened, tmp_path):
+    video = film(tmp_path / "a.mp4", walk(BO, 3, 20, 30))
+    probes = [photo("Cy"), video, tmp_path / "gone.mp4", "rtsp://me:hunter2@cam/", photo("Di")]
+    results = list(opened.identify(probes))
+    assert [(r.subject, r.frame, bool(r.error)) for r in results] == [
+        ("Cy", None, False),
+        ("Bo", 0, False),
+        (None, None, True),
+        (None, None, True),
+        ("Di", None, False),
+    ]
+    assert "hunter2" not in str(results)
+
+
+@pytest.mark.parametrize(("name", "options"), [("a.mkv", {}), ("a.mp4", {"movflags": "faststart"})])
+def test_a_truncated_video_gives_what_it_has_and_then_an_error(opened, tmp_path, name, options):
+    video = Path(film(tmp_path / name, walk(BO, 30), 5, **options))
+    video.write_bytes(video.read_bytes()[: video.stat().st_size * 2 // 3])
+    *results, last = opened.identify(video)
+    assert names(results) == [{"Bo"}]
+    assert "truncated" in last.error
+
+
+def test_frames_do_not_pile_up(opened, tmp_path):
+    gc.collect()
+    gc.disable()
+    try:
+        held = [
+            sum(type(each) is av.VideoFrame for each in gc.get_objects())
+            for _ in opened.identify(film(tmp_path / "a.mp4", walk(BO, 61), 30))
+        ]
+    finally:
+        gc.enable()
+    assert len(held) == 3
+    assert max(held) <= 20
+
+
+class Lottery:
+    """The worst that a calibrated search may do: err at its rate, anew with every question."""
+
+    def __init__(self, wins=()):
+        self.random, self.wins, self.rates = np.random.default_rng(0), wins, []
+
+    def identify_batch(self, probes, *, top_k, fpir):
+        return [[self.verify("Ada", probes[0], fpir=fpir)]]
+
+    def verify(self, subject, probe, *, fpir):
+        self.rates.append(fpir)
+        wins = len(self.rates) in self.wins if self.wins else self.random.random() < fpir
+        return Result(probe.path, subject if wins else None, candidates=(Candidate(subject, 1),))
+
+
+def stand(search, seconds, fpir=0.2):
+    """The results for someone who stands in the picture, at five frames a second."""
+    seen = cut_face(STRANGER, np.eye(2, 3))
+    with ThreadPoolExecutor(1) as threads:
+        people = PassersBy(search, threads, "video", 1, fpir)
+        return [r for frame in range(5 * seconds) for r in people.see([seen], frame, frame / 5)]
+
+
+def test_the_rate_holds_for_each_passer_by_however_long_they_stay():
+    search = Lottery()
+    named = [any(result.subject for result in stand(search, 6)) for _ in range(150)]
+    assert 0.08 < np.mean(named) < 0.25
+
+    never = Lottery(wins=[0])
+    assert len(stand(never, 300)) > 300
+    assert 0.19 < sum(never.rates) <= 0.2
+
+
+@pytest.mark.parametrize(
+    ("wins", "expected"),
+    [
+        ([1, 3, 4], [(0, 1, "Ada"), (5, 1, "Ada"), (10, 1, "Ada")]),
+        ([1, 4, 5], [(0, 1, "Ada"), (6, 1, "Ada"), (11, 1, "Ada")]),
+        ([1], [(0, 1, "Ada"), (6, 2, None), (8, 2, None), (10, 2, None), (13, 2, None)]),
+    ],
+    ids=["kept one to one", "one poor look is forgiven", "two end the track"],
+)
+def test_a_name_is_kept_only_on_evidence(wins, expected):
+    assert [(r.frame, r.track, r.subject) for r in stand(Lottery(wins), 3)] == expected
