@@ -18,21 +18,22 @@ from morf_dist.relighting.morf.log_field import LogField
 
 NEAREST_LIGHTS = 2
 # The rough mean and spread of strangers' correlations. Calibration corrects both.
-CENTRE, SPREAD = 0.29, 0.037
+CENTRE, SPREAD = 0.2, 0.035
 
 
 @dataclass(frozen=True)
 class BlockQuery:
     conditions: Conditions
+    light: Array
     details: Array
 
     @cached_property
     def shifted(self) -> ShiftedBlocks:
         return ShiftedBlocks(self.details)
 
-    def __reduce__(self) -> tuple[type, tuple[Conditions, Array]]:
-        # The shifted copies are 200 times larger, and quicker to make than to send.
-        return BlockQuery, (self.conditions, self.details)
+    def __reduce__(self) -> tuple[type, tuple[Conditions, Array, Array]]:
+        # The shifted copies are 120 times larger, and quicker to make than to send.
+        return BlockQuery, (self.conditions, self.light, self.details)
 
 
 class BlockTemplate:
@@ -66,10 +67,17 @@ class Blocks(Indexed):
         return BlockTemplate(gallery)
 
     def queries(self, faces: Sequence[Face]) -> Sequence[BlockQuery]:
-        return [BlockQuery(Conditions.of(f, self.field), quantised_detail(f.crop)) for f in faces]
+        return [
+            BlockQuery(
+                Conditions.of(face),
+                self.field.read_light(face.crop).light,
+                quantised_detail(face.crop),
+            )
+            for face in faces
+        ]
 
     def evidence(self, query: BlockQuery, templates: Sequence[BlockTemplate]) -> Array:
-        lights = nearest(templates[0].gallery.lights, query.conditions.light).tolist()
+        lights = nearest(templates[0].gallery.lights, query.light).tolist()
         features = [t.features(lights[: NEAREST_LIGHTS if self.quick else None]) for t in templates]
         sizes = [sum(part.shape[1] for part in parts) for parts in features]
         images = np.concatenate([p for parts in features for p in parts], axis=1, dtype=np.float32)
@@ -80,7 +88,7 @@ class Blocks(Indexed):
         return self._codes.of_gallery(gallery)
 
     def estimator(self, queries: Sequence[BlockQuery]) -> Estimator:
-        return self._codes.estimator([(q.details, q.conditions.light) for q in queries])
+        return self._codes.estimator([(q.details, q.light) for q in queries])
 
     def doubt(self, query: BlockQuery) -> float:
         return 2.5

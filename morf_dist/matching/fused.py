@@ -13,11 +13,9 @@ from morf_dist.matching.indexed import Conditions, Estimator, Indexed
 from morf_dist.matching.networks import NetworkQuery, ResNet
 from morf_dist.relighting.augmented import AugmentedGallery
 
-# The share of block correlation rises over this range of harshness, up to MOST_SHARE.
-HARSHNESS = (0.22, 0.6)
-MOST_SHARE = 0.8
-# Its share for the coarsest face in even light, where the network is weak too.
-COARSE_SHARE = 0.35
+# The share of block correlation in the harshest light. In even light the network has it all,
+# unless the face is coarse or tightly cut, which weaken the network and not the blocks.
+HARSH_SHARE, COARSE_SHARE, TIGHT_SHARE = 0.62, 0.25, 0.22
 
 
 class FusedQuery(NamedTuple):
@@ -48,8 +46,9 @@ class Fused(Indexed):
         return list(map(FusedQuery, self.resnet.queries(faces), self.blocks.queries(faces)))
 
     def shares(self, query: FusedQuery) -> Array:
-        least = COARSE_SHARE * query.conditions.coarseness
-        share = np.interp(query.conditions.harshness, HARSHNESS, (least, MOST_SHARE))
+        harshness, coarseness, tightness = query.conditions
+        even = COARSE_SHARE * coarseness + TIGHT_SHARE * tightness
+        share = even + (HARSH_SHARE - even) * harshness
         return np.array([1 - share, share])
 
     def evidence(

@@ -1,8 +1,7 @@
 """Matchers that can search a large gallery quickly, and know what they can trust in a probe."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,28 +9,32 @@ from morf_dist.core.arrays import Array
 from morf_dist.core.face import Face
 from morf_dist.matching.matcher import Matcher
 from morf_dist.relighting.augmented import AugmentedGallery
-from morf_dist.relighting.morf.log_field import LogField
 
 Estimator = Callable[[Array], Array]
 """From codes (rows, L) to rough scores (queries, rows), in spreads of strangers' scores."""
 
 
-@dataclass(frozen=True)
-class Conditions:
+class Conditions(NamedTuple):
     """What a probe shows about itself."""
 
-    light: Array
     harshness: float
-    """How much of the log image a point light explains: 0 in even light, 1 if half is dark."""
+    """0 in even light, 1 if a quarter of the face is in deep shadow."""
     coarseness: float
     """0 if the photo has all the detail that the matchers use, 1 for a face 30 pixels wide."""
-    cut_off: float
+    tightness: float
+    """0 if the photo shows the face's outline, 1 if it is cut close around the features."""
 
     @classmethod
-    def of(cls, face: Face, field: LogField) -> "Conditions":
-        reading = field.read_light(face.crop)
-        coarseness = float(np.interp(face.resolution, (0.36, 0.75), (1, 0)))
-        return cls(reading.light, reading.harshness, coarseness, face.cut_off)
+    def of(cls, face: Face) -> "Conditions":
+        levels = np.sort(face.crop[::2, ::2], axis=None)
+        shadow, highlight = int(levels[len(levels) // 4]), int(levels[-len(levels) // 20])
+        # A ratio ignores exposure, until the face is so dark that the constants outweigh it.
+        depth = np.log((highlight + 8) / (shadow + 1))
+        return cls(
+            float(np.interp(depth, (0.95, 1.8), (0, 1))),
+            float(np.interp(face.resolution, (0.36, 0.75), (1, 0))),
+            float(np.interp(face.cut_off, (0.3, 0.55), (0, 1))),
+        )
 
 
 class Indexed(Matcher):
@@ -54,8 +57,7 @@ class Indexed(Matcher):
 
     def traits(self, query: Any) -> Array:
         """The numbers on which strangers' evidence depends, for calibration to regress on."""
-        shown: Conditions = query.conditions
-        return np.array([1, min(shown.harshness, 1), shown.coarseness, shown.cut_off])
+        return np.array([1, *query.conditions])
 
     def codes(self, gallery: AugmentedGallery) -> Array:
         """(fits, L) int8."""

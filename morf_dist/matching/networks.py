@@ -6,6 +6,7 @@ Relit images don't help a network, so a person's gallery is just the enrolled ph
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from morf_dist.core.arrays import Array
@@ -15,7 +16,6 @@ from morf_dist.core.model import Model
 from morf_dist.matching.indexed import Conditions, Estimator, Indexed, as_code
 from morf_dist.matching.inference import ArcFaceNetwork, resnet_embeddings
 from morf_dist.relighting.augmented import AugmentedGallery
-from morf_dist.relighting.morf.log_field import LogField
 
 # As a share of the usual distance: any closer, and two photos count as copies of each other.
 _ALIKE = 0.05
@@ -35,22 +35,18 @@ class Network(Indexed):
     spread: float
     """Between strangers' unit vectors, roughly, and the spread of its log."""
 
-    def __init__(self, model: Model) -> None:
-        super().__init__(model)
-        self.field = LogField(**model.part("log-field"))
-
     def run(self, chips: Array) -> Array:
         raise NotImplementedError
 
     def embed(self, faces: Sequence[Face]) -> Array:
-        return self.run(np.array([face.chip for face in faces], np.uint8))
+        return self.run(np.array([_brightened(face.chip) for face in faces], np.uint8))
 
     def template(self, gallery: AugmentedGallery) -> Array:
         return _unit(gallery.embeddings)
 
     def queries(self, faces: Sequence[Face]) -> Sequence[NetworkQuery]:
         pairs = zip(faces, _unit(self.embed(faces)), strict=True)
-        return [NetworkQuery(Conditions.of(face, self.field), unit) for face, unit in pairs]
+        return [NetworkQuery(Conditions.of(face), unit) for face, unit in pairs]
 
     def evidence(self, query: NetworkQuery, templates: Sequence[Array]) -> Array:
         distances = np.linalg.norm(np.concatenate(templates) - query.embedding, axis=1)
@@ -97,6 +93,20 @@ class Onnx(Network):
 
     def run(self, chips: Array) -> Array:
         return self._network.embed(chips)
+
+
+def _brightened(chip: Array) -> Array:
+    """A dark face, raised towards the exposure that networks are trained on; others as they are."""
+    levels = np.sort(chip[30:120:2, 30:120:2, 1], axis=None) + 1.0
+    median, highlight = levels[len(levels) // 2], max(levels[-len(levels) // 100], 16)
+    darkness = np.interp(median, (50, 90), (1, 0))
+    if not darkness:
+        return chip
+    white = highlight * 255 / max(highlight, 200)
+    gamma = np.clip(np.log(110 / 255) / np.log(min(median / white, 0.5)), 0.35, 1)
+    plain = np.arange(256)
+    lifted = 255 * np.minimum((plain + 1) / white, 1) ** gamma
+    return cv2.LUT(chip, np.rint(plain + darkness * (lifted - plain)).astype(np.uint8))
 
 
 def _unit(vectors: Array) -> Array:
