@@ -35,7 +35,8 @@ def train(
     recipe = Recipe(align=align or Recipe.align)
     lit, size = entries(photos, labelled=True)
     plain, more = entries(textures, labelled=True)
-    with connect(cluster, None if size is None or more is None else size + more) as executor:
+    total = None if size is None or more is None else size + more
+    with connect(cluster, total, photos=photos) as executor:
         learned, rejects = training.train(lit, plain, recipe.align, executor)
     write_bytes(model, learned.to_bytes())
     return learned, rejects
@@ -67,7 +68,7 @@ def enroll(
     return enrolment.enroll(
         stream,
         gallery,
-        connect=partial(connect, cluster),
+        connect=partial(connect, cluster, photos=photos, written=gallery),
         settings={
             "relight": relight,
             "matcher": matcher,

@@ -86,7 +86,8 @@ def export(
     people = images = aligned = 0
     rejects = []
     # Writing a person's images is the work of several photos.
-    with connect(cluster, None if size is None else 4 * total + size) as executor:
+    work = None if size is None else 4 * total + size
+    with connect(cluster, work, photos=probes, read=gallery, written=folder) as executor:
         with record_file(f"{folder}/gallery.csv", Exported) as write:
             for rows in reported(export_people(opened, folder, executor), total, progress):
                 people, images = people + 1, images + len(rows)

@@ -155,7 +155,7 @@ def synth(
     angles, loaded = options.light(light), load_model(model)
     checked_lights([angles])
     # A synthetic photo is a fraction of the work of a real one.
-    with connect(cluster, count // 5) as executor, progress("Drawing") as report:
+    with connect(cluster, count // 5, written=folder) as executor, progress("Drawing") as report:
         written = write_people(loaded, range(start, start + count), angles, folder, executor)
         done = sum(1 for _ in reported(written, count, report))
     say(f"Wrote {counted(done, 'synthetic person', 'synthetic people')} to {folder}.")

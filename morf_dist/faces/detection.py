@@ -7,20 +7,21 @@ import numpy as np
 
 from morf_dist.core.arrays import Array
 from morf_dist.core.face import LANDMARKS, WIDTH
-from morf_dist.faces.geometry import apply, compose, scale_of, similarity
+from morf_dist.faces.geometry import apply, scale_of, similarity
 from morf_dist.faces.networks import PROPOSER_WIDTH, propose, refine
 from morf_dist.faces.pyramid import CENTRE, Pyramid, placement
 
 # Log odds that a guess needs from the proposer, and after each quick look by the refiner.
-_PROPOSED = -1.0
-_PLAUSIBLE = (-2.5, -1.0)
+_PROPOSED = -1.5
+_PLAUSIBLE = (-3.0, -1.5)
 # What it needs in the end, if it fills the image. A small one had more chances to occur by luck.
-_CERTAIN = 1.0
+_CERTAIN = -0.5
 _LUCK = 0.5
+# A frame that fits badly has low confidence, so the search goes on in case another fits better.
+_SURE = 0.97
 _GUESSES_PER_SIZE = 200
 # A level of the pyramid answers for faces up to this many times its nominal width.
 _REACH = 1.25
-_LAST_VIEWS = [placement(CENTRE, WIDTH)]
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Detection:
     transform: Array
     confidence: float
     prominence: float
-    """The crop's width in pixels, discounted by its distance from the middle of the image."""
+    """The crop's width in pixels, discounted by doubt and by its distance from the middle."""
 
     def covers(self, transform: Array) -> bool:
         apart = apply(transform, CENTRE) - apply(self.transform, CENTRE)
@@ -51,19 +52,26 @@ def detect(grey: Array, narrowest: float, share: float) -> list[Detection]:
         for guess in _guesses(pyramid, width):
             if _REACH * _prominence(guess, grey.shape) < needed:
                 continue
-            if any(face.covers(guess) for face in found):
+            if any(face.confidence > _SURE and face.covers(guess) for face in found):
                 continue
-            face = _verify(pyramid, guess)
-            if face and not any(other.covers(face.transform) for other in found):
-                found.append(face)
-                needed = max(needed, share * face.prominence)
+            if face := _verify(pyramid, guess):
+                found = _with(face, found)
+                sure = [each.prominence for each in found if each.confidence > _SURE]
+                needed = share * max(sure, default=0)
     found.sort(key=lambda face: -face.prominence)
-    return [face for face in found if face.prominence >= needed]
+    return [face for face in found if face.prominence >= share * found[0].prominence]
 
 
 def detect_whole(grey: Array) -> Detection | None:
     """The face that fills the image, if one does."""
     return _verify(Pyramid(grey), _whole(grey.shape))
+
+
+def _with(face: Detection, found: list[Detection]) -> list[Detection]:
+    """Of two detections in one place, the more confident stays."""
+    apart = [other for other in found if not other.covers(face.transform)]
+    beaten = any(o.covers(face.transform) and o.confidence >= face.confidence for o in found)
+    return found if beaten else [*apart, face]
 
 
 def _widths(shape: tuple[int, ...], narrowest: float) -> Iterator[float]:
@@ -91,16 +99,15 @@ def _verify(pyramid: Pyramid, guess: Array) -> Detection | None:
         if odds[0] < needed:
             return None
         guess = similarity(LANDMARKS, landmarks[0])
-    odds, landmarks = refine(pyramid, [compose(guess, view) for view in _LAST_VIEWS], mirror=True)
+    odds, landmarks = refine(pyramid, [guess], mirror=True)
     transform = similarity(LANDMARKS, landmarks.mean(axis=0))
     places = max(1, np.prod(pyramid.shape) / (WIDTH * scale_of(transform)) ** 2)
     margin = odds.mean() - _CERTAIN - _LUCK * np.log(places)
     if margin < 0:
         return None
     confidence = float(1 / (1 + np.exp(-margin)))
-    return Detection(
-        landmarks.mean(axis=0), transform, confidence, _prominence(transform, pyramid.shape)
-    )
+    prominence = confidence * _prominence(transform, pyramid.shape)
+    return Detection(landmarks.mean(axis=0), transform, confidence, prominence)
 
 
 def _prominence(transform: Array, shape: tuple[int, ...]) -> float:

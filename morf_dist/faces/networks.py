@@ -9,6 +9,7 @@ import numpy as np
 
 from morf_dist.core.arrays import Array
 from morf_dist.core.face import LANDMARKS, WIDTH
+from morf_dist.core.onnx_runtime import session
 from morf_dist.faces.geometry import apply, scale_of
 from morf_dist.faces.pyramid import Pyramid, placement
 
@@ -67,11 +68,4 @@ def _run(name: str, images: Array) -> Array:
 
 @cache
 def _session(name: str) -> Any:
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    # Every photo has another size, and planning memory for each costs more than it saves.
-    options.enable_mem_pattern = False
-    weights = files("morf_dist").joinpath("assets", f"face_{name}.onnx").read_bytes()
-    return onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
+    return session(files("morf_dist").joinpath("assets", f"face_{name}.onnx").read_bytes())

@@ -9,14 +9,15 @@ import numpy as np
 from morf_dist.core.arrays import Array
 from morf_dist.core.face import Face
 from morf_dist.core.lights import nearest
-from morf_dist.core.model import Model
+from morf_dist.core.model import Model, halved
+from morf_dist.core.training import TrainingSet
 from morf_dist.matching.block_features import ShiftedBlocks, blocks_of, quantised_detail
 from morf_dist.matching.indexed import Conditions, Estimator, Indexed
-from morf_dist.matching.light_codes import LightCodes
+from morf_dist.matching.light_codes import LIGHTS, LightCodes, learn_light_codes, light_estimator
 from morf_dist.relighting.augmented import AugmentedGallery
 from morf_dist.relighting.morf.log_field import LogField
+from morf_dist.relighting.morf.log_form import LogMorf
 
-NEAREST_LIGHTS = 2
 # The rough mean and spread of strangers' correlations. Calibration corrects both.
 CENTRE, SPREAD = 0.2, 0.035
 
@@ -26,14 +27,15 @@ class BlockQuery:
     conditions: Conditions
     light: Array
     details: Array
+    code: tuple[int, Array]
 
     @cached_property
     def shifted(self) -> ShiftedBlocks:
         return ShiftedBlocks(self.details)
 
-    def __reduce__(self) -> tuple[type, tuple[Conditions, Array, Array]]:
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         # The shifted copies are 120 times larger, and quicker to make than to send.
-        return BlockQuery, (self.conditions, self.light, self.details)
+        return BlockQuery, (self.conditions, self.light, self.details, self.code)
 
 
 class BlockTemplate:
@@ -61,34 +63,40 @@ class Blocks(Indexed):
     def __init__(self, model: Model) -> None:
         super().__init__(model)
         self.field = LogField(**model.part("log-field"))
-        self._codes = LightCodes(self.field)
+        self._codes = LightCodes(**model.part("light-codes"))
+
+    @classmethod
+    def learn(cls, training: TrainingSet, model: Model) -> Model:
+        if model.has("light-codes"):
+            return model
+        model = LogMorf.learn(training, model)
+        codes = learn_light_codes(training.frontal_crops(), LogMorf(model))
+        return model.with_part("light-codes", halved(codes))
 
     def template(self, gallery: AugmentedGallery) -> BlockTemplate:
         return BlockTemplate(gallery)
 
     def queries(self, faces: Sequence[Face]) -> Sequence[BlockQuery]:
-        return [
-            BlockQuery(
-                Conditions.of(face),
-                self.field.read_light(face.crop).light,
-                quantised_detail(face.crop),
-            )
-            for face in faces
-        ]
+        return [self._query(face) for face in faces]
+
+    def _query(self, face: Face) -> BlockQuery:
+        light = self.field.read_light(face.crop).light
+        code = self._codes.of_probe(face.crop, light)
+        return BlockQuery(Conditions.of(face), light, quantised_detail(face.crop), code)
 
     def evidence(self, query: BlockQuery, templates: Sequence[BlockTemplate]) -> Array:
         lights = nearest(templates[0].gallery.lights, query.light).tolist()
-        features = [t.features(lights[: NEAREST_LIGHTS if self.quick else None]) for t in templates]
+        features = [t.features(lights[:1] if self.quick else lights) for t in templates]
         sizes = [sum(part.shape[1] for part in parts) for parts in features]
         images = np.concatenate([p for parts in features for p in parts], axis=1, dtype=np.float32)
         best = np.maximum.reduceat(query.shifted.correlate(images), np.cumsum([0, *sizes[:-1]]))
         return (best[:, None] - CENTRE) / SPREAD
 
     def codes(self, gallery: AugmentedGallery) -> Array:
-        return self._codes.of_gallery(gallery)
+        return self._codes.of_relit(gallery.relit(LIGHTS))
 
     def estimator(self, queries: Sequence[BlockQuery]) -> Estimator:
-        return self._codes.estimator([(q.details, q.light) for q in queries])
+        return light_estimator([query.code for query in queries])
 
     def doubt(self, query: BlockQuery) -> float:
-        return 2.5
+        return 1.3

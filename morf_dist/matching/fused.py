@@ -8,9 +8,10 @@ import numpy as np
 from morf_dist.core.arrays import Array
 from morf_dist.core.face import Face
 from morf_dist.core.model import Model
+from morf_dist.core.training import TrainingSet
 from morf_dist.matching.blocks import BlockQuery, Blocks, BlockTemplate
 from morf_dist.matching.indexed import Conditions, Estimator, Indexed
-from morf_dist.matching.networks import NetworkQuery, ResNet
+from morf_dist.matching.networks import EightBitResNet, NetworkQuery, ResNet
 from morf_dist.relighting.augmented import AugmentedGallery
 
 # The share of block correlation in the harshest light. In even light the network has it all,
@@ -34,7 +35,11 @@ class Fused(Indexed):
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
-        self.resnet, self.blocks = ResNet(model), Blocks(model)
+        self.resnet, self.blocks = EightBitResNet(model), Blocks(model)
+
+    @classmethod
+    def learn(cls, training: TrainingSet, model: Model) -> Model:
+        return Blocks.learn(training, model)
 
     def embed(self, faces: Sequence[Face]) -> Array:
         return self.resnet.embed(faces)
@@ -71,7 +76,7 @@ class Fused(Indexed):
         by_network = self.resnet.estimator([query.network for query in queries])
         by_light = self.blocks.estimator([queries[i].blocks for i in lit]) if len(lit) else None
 
-        def estimate(codes: Array) -> Array:
+        def estimate(codes: Sequence[Array]) -> Array:
             estimates = by_network(codes) * shares[:, :1]
             if by_light:
                 estimates[lit] += by_light(codes) * shares[lit, 1:]

@@ -10,8 +10,8 @@ from morf_dist.core.face import Face
 from morf_dist.matching.matcher import Matcher
 from morf_dist.relighting.augmented import AugmentedGallery
 
-Estimator = Callable[[Array], Array]
-"""From codes (rows, L) to rough scores (queries, rows), in spreads of strangers' scores."""
+Estimator = Callable[[Sequence[Array]], Array]
+"""From tables of codes (rows, L) to rough scores (queries, all rows), in strangers' spreads."""
 
 
 class Conditions(NamedTuple):
@@ -45,7 +45,7 @@ class Indexed(Matcher):
     absolute: tuple[bool, ...] = (False,)
     """For each channel, whether a value means much the same for any probe, as a network's does."""
     quick = False
-    """Whether to compare only the relit images whose lights are nearest to the probe's."""
+    """Whether to compare only the relit image whose light is nearest to the probe's."""
 
     def evidence(self, query: Any, templates: Sequence[Any]) -> Array:
         """(templates, channels), each roughly in spreads of strangers' scores."""
@@ -72,6 +72,11 @@ class Indexed(Matcher):
 
     def score(self, queries: Sequence[Any], template: Any) -> Array:
         return np.array([self.evidence(q, [template])[0] @ self.shares(q) for q in queries])
+
+
+def columns(codes: Sequence[Array], first: int, count: int) -> Array:
+    """Those columns of all the tables, as one float32 table."""
+    return np.concatenate([table[:, first : first + count] for table in codes], dtype=np.float32)
 
 
 def as_code(vectors: Array, length: float) -> Array:

@@ -1,8 +1,10 @@
 """Face networks on ONNX Runtime: dlib's ResNet, or the user's own."""
 
+import json
 import zlib
 from contextlib import suppress
 from functools import cache
+from importlib.resources import files
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,7 @@ import platformdirs
 
 from morf_dist.core.arrays import Array
 from morf_dist.core.errors import MorfError, UsageError
+from morf_dist.core.onnx_runtime import session
 from morf_dist.core.storage import StorageError, read_bytes, write_bytes
 from morf_dist.faces.geometry import resample, similarity
 
@@ -25,10 +28,10 @@ _ARCFACE_SIDE = 112
 _INPUT_TYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16}
 
 
-def resnet_embeddings(chips: Array) -> Array:
+def resnet_embeddings(chips: Array, exact: bool = True) -> Array:
     """dlib's description of each chip: (n, 150, 150, 3) uint8 to (n, 128) float32."""
     batches = [
-        _resnet().run(None, {"chips": np.ascontiguousarray(chips[start : start + _BATCH])})[0]
+        _resnet(exact).run(None, {"chips": np.ascontiguousarray(chips[start : start + _BATCH])})[0]
         for start in range(0, len(chips), _BATCH)
     ]
     return np.concatenate([np.empty((0, 128), np.float32), *batches])
@@ -42,17 +45,21 @@ def resnet_weights() -> Path:
     return Path(spec.origin).parent / "models" / "dlib_face_recognition_resnet_model_v1.dat"
 
 
-def cached_resnet_graph() -> bytes:
+def cached_resnet_graph(exact: bool = True) -> bytes:
     """The converted network. A cache that is damaged or read-only only costs a conversion."""
-    path = platformdirs.user_cache_path("morf_dist") / "resnet-1.graph"
+    path = platformdirs.user_cache_path("morf_dist") / f"resnet-2-{32 if exact else 8}.graph"
     with suppress(StorageError):
         stored = read_bytes(path)
         graph = stored[4:]
         if stored[:4] == _checksum(graph):
             return graph
+    from morf_dist.matching.eight_bit import eight_bit_graph
     from morf_dist.matching.resnet_graph import resnet_graph
 
     graph = resnet_graph(read_bytes(resnet_weights()))
+    if not exact:
+        ranges = files("morf_dist").joinpath("assets", "resnet_ranges.json").read_bytes()
+        graph = eight_bit_graph(graph, json.loads(ranges))
     with suppress(StorageError):
         write_bytes(path, _checksum(graph) + graph)
     return graph
@@ -64,7 +71,7 @@ class ArcFaceNetwork:
     def __init__(self, graph: bytes) -> None:
         self._scales_itself = _scales_itself(_parsed(graph))
         try:
-            self._session = _session(graph)
+            self._session = session(graph)
         except Exception as error:  # ONNX Runtime's errors have no narrower base.
             raise UsageError(f"ONNX Runtime cannot load the network: {error}") from error
         inputs = self._session.get_inputs()
@@ -110,18 +117,8 @@ class ArcFaceNetwork:
 
 
 @cache
-def _resnet() -> Any:
-    return _session(cached_resnet_graph())
-
-
-def _session(graph: bytes) -> Any:
-    import onnxruntime
-
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.log_severity_level = 4
-    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+def _resnet(exact: bool) -> Any:
+    return session(cached_resnet_graph(exact))
 
 
 def _checksum(data: bytes) -> bytes:

@@ -1,65 +1,103 @@
 """The shortlist's index by lighting: a short code of each person under each of a few lights.
 
-A code is the low frequencies of the image's detail, less those of the mean face under the same
-light. Low frequencies survive the small shifts that a code, unlike a block, cannot search over.
+A code is the principal components of the image's coarse detail, less the mean under that light.
+Coarse detail survives the small shifts that a code, unlike a block, cannot search over.
 """
 
 from collections.abc import Sequence
-from functools import cached_property
+from contextlib import suppress
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from morf_dist.core.arrays import Array
-from morf_dist.core.face import HEIGHT, WIDTH
+from morf_dist.core.errors import Rejected
+from morf_dist.core.face import WIDTH
 from morf_dist.core.lights import nearest
-from morf_dist.matching.block_features import quantised_detail
-from morf_dist.matching.indexed import Estimator, as_code
-from morf_dist.relighting.augmented import AugmentedGallery
-from morf_dist.relighting.morf.log_field import LogField
+from morf_dist.matching.indexed import Estimator, as_code, columns
+from morf_dist.relighting.morf.warps import HALF
+from morf_dist.relighting.relighter import Relighter
 
 LIGHTS = np.array(
     [(0, 0), (0, 55), (0, -35), (45, 5), (-45, 5), (80, 0), (-80, 0), (110, 25), (-110, 25)],
     np.float32,
 )
-SIZE = 384
-_LENGTH = 500
-_STRANGER_SPREAD = 0.075
+SIZE = 256
+_LENGTH = 400
+# About the spread of strangers' cosines, taken high since a code is less sure than the blocks.
+_SPREAD = 0.12
+_MOST_LEARNED = 1000
+
+# For images this small, filters are faster as matrices on either side.
+_BLUR = [cv2.GaussianBlur(np.eye(n, dtype=np.float32), (1, 13), 2) for n in HALF]
+_COSINES = [cv2.dct(np.eye(n, dtype=np.float32), flags=cv2.DCT_ROWS).T[:28] for n in HALF]
+_FREQUENCIES = np.hypot(*(np.indices((28, 28)) / np.reshape(HALF, (2, 1, 1))))
+_BAND = np.argsort(_FREQUENCIES, axis=None, kind="stable")[:560]
 
 
+@dataclass(frozen=True)
 class LightCodes:
-    def __init__(self, field: LogField) -> None:
-        self._field = field
-        rows, columns = np.indices((HEIGHT, WIDTH))
-        frequency = np.hypot(rows / HEIGHT, columns / WIDTH).ravel()
-        self._band = np.argsort(frequency, kind="stable")[6 : 6 + SIZE]
+    means: Array
+    """Of the spectra under each of LIGHTS."""
+    projection: Array
+    """From a spectrum to SIZE numbers."""
 
-    def of_gallery(self, gallery: AugmentedGallery) -> Array:
-        """(fits, lights * SIZE) int8."""
-        spectra = [[self._spectrum(quantised_detail(i)) for i in f] for f in gallery.relit(LIGHTS)]
-        return as_code(np.array(spectra) - self._means, _LENGTH).reshape(len(spectra), -1)
+    def of_relit(self, images: Array) -> Array:
+        """From (fits, LIGHTS, HEIGHT, WIDTH) to (fits, LIGHTS * SIZE) int8."""
+        return np.stack([self._code(_spectra(each) - self.means).ravel() for each in images])
 
-    def estimator(self, probes: Sequence[tuple[Array, Array]]) -> Estimator:
-        """For probes given as (detail, light). It reads the last columns of the codes."""
-        cells = np.array([nearest(LIGHTS, light)[0] for _, light in probes])
-        spectra = np.stack([self._spectrum(details) for details, _ in probes])
-        own = as_code(spectra - self._means[cells], _LENGTH).astype(np.float32)
-        groups = [(cell, np.flatnonzero(cells == cell)) for cell in np.unique(cells)]
+    def of_probe(self, crop: Array, light: Array) -> tuple[int, Array]:
+        """Which of LIGHTS is the nearest, and the code to compare with that light's."""
+        cell = int(nearest(LIGHTS, light)[0])
+        return cell, self._code(_spectra(crop[None])[0] - self.means[cell])
 
-        def estimate(codes: Array) -> Array:
-            by_light = codes[:, -len(LIGHTS) * SIZE :].reshape(len(codes), len(LIGHTS), SIZE)
-            products = np.empty((len(own), len(codes)), np.float32)
-            for cell, rows in groups:
-                products[rows] = own[rows] @ by_light[:, cell].astype(np.float32).T
-            return products / np.float32(_LENGTH**2 * _STRANGER_SPREAD)
+    def _code(self, spectra: Array) -> Array:
+        return as_code(spectra @ self.projection, _LENGTH)
 
-        return estimate
 
-    def _spectrum(self, details: Array) -> Array:
-        return cv2.dct(details.astype(np.float32)).ravel()[self._band]
+def light_estimator(probes: Sequence[tuple[int, Array]]) -> Estimator:
+    """For probes as `of_probe` gives them. It reads the last columns of the codes."""
+    cells = np.array([cell for cell, _ in probes])
+    own = np.array([code for _, code in probes], np.float32)
+    groups = [(cell, np.flatnonzero(cells == cell)) for cell in np.unique(cells)]
 
-    @cached_property
-    def _means(self) -> Array:
-        # Normalised detail of the smooth mean face is stronger than the mean of people's.
-        faces = [self._field.mean_face(light) for light in LIGHTS]
-        return 0.6 * np.stack([self._spectrum(quantised_detail(face)) for face in faces])
+    def estimate(codes: Sequence[Array]) -> Array:
+        products = np.empty((len(own), sum(map(len, codes))), np.float32)
+        first = codes[0].shape[1] - len(LIGHTS) * SIZE
+        for cell, rows in groups:
+            products[rows] = own[rows] @ columns(codes, first + cell * SIZE, SIZE).T
+        products /= np.float32(_LENGTH**2 * _SPREAD)
+        return products
+
+    return estimate
+
+
+def learn_light_codes(crops: Array, relighter: Relighter) -> LightCodes:
+    """From one evenly lit crop of each person. Any that cannot be relit is left out."""
+    relit = []
+    for crop in crops[:_MOST_LEARNED]:
+        with suppress(Rejected):
+            relit.append(_spectra(relighter.render(crop, relighter.fit(crop[None]).state, LIGHTS)))
+    means = np.mean(relit, axis=0)
+    samples = (relit - means).reshape(-1, len(_BAND)).astype(float)
+    # With few people, plain frequencies make up for the components that they don't show.
+    scatter = samples.T @ samples + 200 * np.diag(samples.var(axis=0) + 1e-3)
+    variances, components = np.linalg.eigh(scatter / len(samples))
+    # Half whitened: the weak components tell people apart, but also move with the alignment.
+    return LightCodes(means, (components / variances**0.25)[:, : -SIZE - 1 : -1])
+
+
+def _spectra(images: Array) -> Array:
+    """The low frequencies of each image's normalised detail, (n, len(_BAND))."""
+    column = images.reshape(-1, WIDTH)
+    small = cv2.resize(column, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    log = np.log(small.reshape(-1, *HALF) + np.float32(4))
+    band = log - _filtered(log, _BLUR)
+    detail = band / (np.sqrt(_filtered(band * band, _BLUR)) + np.float32(0.015))
+    return _filtered(detail, _COSINES).reshape(len(images), -1)[:, _BAND]
+
+
+def _filtered(images: Array, matrices: Sequence[Array]) -> Array:
+    down, across = matrices
+    return down @ images @ across.T

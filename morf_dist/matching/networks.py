@@ -13,7 +13,7 @@ from morf_dist.core.arrays import Array
 from morf_dist.core.errors import UsageError
 from morf_dist.core.face import Face
 from morf_dist.core.model import Model
-from morf_dist.matching.indexed import Conditions, Estimator, Indexed, as_code
+from morf_dist.matching.indexed import Conditions, Estimator, Indexed, as_code, columns
 from morf_dist.matching.inference import ArcFaceNetwork, resnet_embeddings
 from morf_dist.relighting.augmented import AugmentedGallery
 
@@ -65,7 +65,7 @@ class Network(Indexed):
         # The slope of evidence by cosine, among the close strangers who compete for a shortlist.
         slope = 1 / (self.spread * (self.usual_distance * np.exp(-3 * self.spread)) ** 2)
         scale = np.float32(slope / _code_length(units) ** 2)
-        return lambda codes: own @ codes[:, : own.shape[1]].astype(np.float32).T * scale
+        return lambda codes: own @ columns(codes, 0, own.shape[1]).T * scale
 
     def doubt(self, query: NetworkQuery) -> float:
         return 0.4
@@ -78,6 +78,11 @@ class ResNet(Network):
 
     def run(self, chips: Array) -> Array:
         return resnet_embeddings(chips)
+
+
+class EightBitResNet(ResNet):
+    def run(self, chips: Array) -> Array:
+        return resnet_embeddings(chips, exact=False)
 
 
 class Onnx(Network):

@@ -10,16 +10,16 @@ from morf_dist.core.arrays import Array
 from morf_dist.core.face import CHIP_SIZE
 
 _MEAN_RGB = (122.782, 117.001, 104.298)
+_GREY = 115
 _BLOCKS_BY_GROUP = (3, 4, 3, 3, 1)
 
 
 def resnet_graph(weights: bytes) -> bytes:
     """A model from `chips` (n, 150, 150, 3) uint8 to `embeddings` (n, 128) float32."""
     net = _Network(_Weights(weights))
-    x = net.node("Cast", "chips", to=TensorProto.FLOAT)
-    x = net.node("Transpose", x, perm=(0, 3, 1, 2))
-    x = net.node("Sub", x, np.array(_MEAN_RGB, np.float32).reshape(3, 1, 1))
-    x = net.node("Relu", net.convolution(x, gain=1 / 256))
+    x = net.node("Transpose", "chips", perm=(0, 3, 1, 2))
+    x = net.node("DequantizeLinear", x, np.array(1 / 256, np.float32), np.array(_GREY, np.uint8))
+    x = net.node("Relu", net.convolution(x, mean=(np.array(_MEAN_RGB) - _GREY) / 256))
     x = net.node("MaxPool", x, kernel_shape=(3, 3), strides=(2, 2))
     net.side = (net.side - 3) // 2 + 1
     for group, blocks in enumerate(_BLOCKS_BY_GROUP):
@@ -53,16 +53,18 @@ class _Network:
         self.nodes.append(helper.make_node(operator, names, [output], **attributes))
         return output
 
-    def convolution(self, x: str, gain: float = 1) -> str:
-        """The file's next convolution, with the affine layer after it folded in."""
+    def convolution(self, x: str, mean: Array | None = None) -> str:
+        """The file's next convolution; `mean` and the affine layer after it are folded in."""
         filters, biases, stride, padding = self.weights.convolution()
         scales, offsets = self.weights.affine()
+        if mean is not None:
+            biases = biases - (filters.sum(axis=(2, 3)) @ mean).astype(np.float32)
         self.channels = len(filters)
         self.side = (self.side + 2 * padding - filters.shape[-1]) // stride + 1
         return self.node(
             "Conv",
             x,
-            filters * (gain * scales)[:, None, None, None],
+            filters * scales[:, None, None, None],
             biases * scales + offsets,
             strides=(stride, stride),
             pads=(padding,) * 4,

@@ -117,13 +117,9 @@ class Shard:
         """For each query, all who could be on the whole gallery's shortlist."""
         holdings, matcher, _ = self._at(version)
         assert isinstance(matcher, Indexed)
-        if not holdings:
-            return [[] for _ in queries]
-        lists = []
-        for query, row in zip(queries, holdings.estimates(matcher.estimator(queries)), strict=True):
-            columns = contenders(row, count, matcher.doubt(query))
-            lists.append([Hit(float(row[column]), holdings[column]) for column in columns])
-        return lists
+        doubts = np.array([matcher.doubt(query) for query in queries])
+        found = contenders(holdings.estimates(matcher.estimator(queries)), count, doubts)
+        return [[Hit(estimate, holdings[column]) for column, estimate in each] for each in found]
 
     def rank(
         self,

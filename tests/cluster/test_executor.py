@@ -148,12 +148,11 @@ def test_a_shared_object_is_built_once_in_each_process(ray_executor):
 def test_workers_have_one_thread_and_the_real_home(ray_executor):
     def look():
         import cv2
-        import faiss
         import numba
         import threadpoolctl
 
         pools = [pool["num_threads"] for pool in threadpoolctl.threadpool_info()]
-        others = [cv2.getNumThreads(), faiss.omp_get_max_threads(), numba.get_num_threads()]
+        others = [cv2.getNumThreads(), numba.get_num_threads()]
         return {*pools, *others}, Path.home()
 
     assert ray_executor.submit(look).result() == ({1}, Path.home())

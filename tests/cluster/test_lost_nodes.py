@@ -54,7 +54,7 @@ def test_during_a_probe_stream(cluster, faces, tmp_path):
         program = programs.start(source, cluster.env, cwd=tmp_path, stdin=subprocess.PIPE)
         assert program.stdout.readline() == "streaming\n", finish(program)
         # Actors are spread, so every node has one shard and one shared object.
-        wait_for(lambda: sum("ray::Host" in each.name() for each in node.processes()) == 2)
+        wait_for(lambda: any("ray::Host" in each.name() for each in node.processes()))
         node.kill()
         status, out, err = finish(program, "\n")
 

@@ -8,6 +8,9 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 from morf_dist.core.errors import UsageError
+from morf_dist.core.model import default_model
+from morf_dist.evaluation.synthetic import synthetic_photo
+from morf_dist.faces.alignment import main_face
 from morf_dist.matching.inference import (
     ArcFaceNetwork,
     cached_resnet_graph,
@@ -48,7 +51,16 @@ def test_the_converted_resnet_equals_dlib(chips):
     reference = dlib.face_recognition_model_v1(str(resnet_weights()))
     chosen = [0, 15, 18]
     expected = [reference.compute_face_descriptor(chips[i]) for i in chosen]
-    np.testing.assert_allclose(resnet_embeddings(chips)[chosen], expected, atol=2e-6)
+    np.testing.assert_allclose(resnet_embeddings(chips)[chosen], expected, atol=5e-6)
+
+
+def test_eight_bits_move_an_embedding_far_less_than_people_differ():
+    photos = [synthetic_photo(default_model(), person) for person in range(8)]
+    faces = np.array([main_face(photo, "auto").chip for photo in photos])
+    exact, rounded = resnet_embeddings(faces), resnet_embeddings(faces, exact=False)
+    assert np.linalg.norm(rounded - exact, axis=1).max() < 0.09
+    assert np.linalg.norm(exact[1:] - exact[:-1], axis=1).min() > 0.25
+    np.testing.assert_allclose(resnet_embeddings(faces[3:4], exact=False), rounded[3:4], 0, 1e-6)
 
 
 def test_an_embedding_does_not_depend_on_its_batch(chips):

@@ -21,13 +21,14 @@ def hits_of(scores):
 def test_the_shortlist_does_not_depend_on_the_shards(
     seed, people, shards, count, doubt, leave_out_best
 ):
-    scores = np.random.default_rng(seed).standard_normal(people).round(1)
+    scores = np.random.default_rng(seed).standard_normal(people, np.float32).round(1)
     hits = hits_of(scores)
     left_out = best(hits, 1) if leave_out_best else []
     offered = [
         hits[shard::shards][column]
         for shard in range(min(shards, people))
-        for column in contenders(scores[shard::shards], count, doubt)
+        for pieces in [np.array_split(scores[None, shard::shards], 1 + seed % 7, axis=1)]
+        for column, _ in contenders(pieces, count, np.array([doubt]))[0]
     ]
     merged, whole = ([hit for hit in each if hit not in left_out] for each in (offered, hits))
     assert shortlist(merged, count, doubt) == shortlist(whole, count, doubt)

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor, nn
 
 from morf_dist.core.arrays import Array
+from morf_dist.faces.pyramid import PATCH_SIZE
 
-ASSETS = Path(__file__).parents[2] / "assets"
 _log = logging.getLogger(__name__)
 
 
@@ -27,12 +27,8 @@ def convolutions(*layers: tuple[int, int]) -> list[nn.Module]:
     return stack
 
 
-def forward(body: nn.Module, head: nn.Module, images: list[Array]) -> Tensor:
-    """The body runs in bfloat16 for speed; the head's outputs need more digits than that has."""
-    batch = torch.from_numpy(np.stack(images)[:, None]).to(memory_format=torch.channels_last)
-    with torch.autocast("cpu"):
-        features = body(batch)
-    return head(features.float())
+def batch(images: list[Array]) -> Tensor:
+    return torch.from_numpy(np.stack(images)[:, None]).to(memory_format=torch.channels_last)
 
 
 def fit(network: nn.Module, losses: Callable[[], dict[str, Tensor]], steps: int) -> None:
@@ -55,12 +51,12 @@ def fit(network: nn.Module, losses: Callable[[], dict[str, Tensor]], steps: int)
             _log.info("step %d of %d: %s", step, steps, dict(zip(terms, means, strict=True)))
 
 
-def export(network: nn.Module, name: str, size: int, free_axes: list[int]) -> None:
+def export(network: nn.Module, file: Path, free_axes: list[int]) -> None:
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         torch.onnx.export(
             network.eval(),
-            (torch.zeros(1, 1, size, size),),
-            ASSETS / f"face_{name}.onnx",
+            (torch.zeros(1, 1, PATCH_SIZE, PATCH_SIZE),),
+            file,
             input_names=["images"],
             dynamic_axes={"images": {axis: f"axis{axis}" for axis in free_axes}},
             opset_version=17,

@@ -10,7 +10,7 @@ from morf_dist.core.face import LANDMARKS, WIDTH
 from morf_dist.faces.geometry import compose, resample, similarity
 from morf_dist.faces.networks import PROPOSER_WIDTH, STRIDE, cell_centre
 from morf_dist.faces.pyramid import CENTRE, normalise
-from morf_dist.faces.training.fitting import convolutions, export, fit, forward
+from morf_dist.faces.training.fitting import batch, convolutions, fit
 from morf_dist.faces.training.scenes import Scene, Studio, random_stretch
 from morf_dist.faces.training.shading import PIXELS, SIZE
 
@@ -20,13 +20,13 @@ _FACES, _EMPTIES = 32, 32
 
 
 def train_proposer(studio: Studio, rng: np.random.Generator, steps: int) -> nn.Module:
-    body = nn.Sequential(*convolutions((16, 2), (32, 2), (32, 1), (32, 1), (32, 1)))
-    head = nn.Conv2d(32, 5, 1)
+    stack = convolutions((16, 2), (32, 2), (32, 1), (32, 1), (32, 1))
+    network = nn.Sequential(*stack, nn.Conv2d(32, 5, 1))
 
     def losses() -> dict[str, Tensor]:
         views = [_face_view(studio.recent_twins()[rng.integers(2)], rng) for _ in range(_FACES)]
         views += [_empty_view(studio.recent_empty(), rng) for _ in range(_EMPTIES)]
-        outputs = forward(body, head, [image for image, _ in views]).permute(0, 2, 3, 1)
+        outputs = network(batch([image for image, _ in views])).permute(0, 2, 3, 1)
         targets = torch.from_numpy(np.stack([target for _, target in views]))
         face, empty = targets[..., 0] > 0, targets[..., 0] < 0
         hardest = outputs[empty][:, 0].topk(256).values
@@ -36,9 +36,7 @@ def train_proposer(studio: Studio, rng: np.random.Generator, steps: int) -> nn.M
             "place": 2 * (outputs - targets)[face][:, 1:].abs().mean(),
         }
 
-    network = nn.Sequential(body, head)
     fit(network, losses, steps)
-    export(network, "proposer", _VIEW, free_axes=[2, 3])
     return network
 
 

@@ -12,8 +12,8 @@ from morf_dist.core.arrays import Array
 from morf_dist.core.face import HEIGHT, LANDMARKS, WIDTH
 from morf_dist.faces.geometry import apply, compose, similarity
 from morf_dist.faces.networks import OFFSET_UNIT, propose
-from morf_dist.faces.pyramid import CENTRE, PATCH_SIZE, Pyramid, placement
-from morf_dist.faces.training.fitting import convolutions, export, fit, forward
+from morf_dist.faces.pyramid import CENTRE, Pyramid, placement
+from morf_dist.faces.training.fitting import batch, convolutions, fit
 from morf_dist.faces.training.scenes import Studio, random_stretch
 from morf_dist.faces.training.shading import SCENE_TO_CROP
 
@@ -31,7 +31,7 @@ _TO_CORNERS = torch.tensor(
 def train_refiner(studio: Studio, rng: np.random.Generator, steps: int) -> nn.Module:
     stack = convolutions((16, 2), (32, 2), (32, 1), (64, 2), (64, 1), (96, 2))
     dense = [nn.Linear(96 * 3 * 3, 160, bias=False), nn.BatchNorm1d(160), nn.ReLU()]
-    body, head = nn.Sequential(*stack, nn.Flatten(), *dense), nn.Linear(160, 11)
+    network = nn.Sequential(*stack, nn.Flatten(), *dense, nn.Linear(160, 11))
     alarms = _FalseAlarms(studio, rng)
 
     def losses() -> dict[str, Tensor]:
@@ -50,7 +50,7 @@ def train_refiner(studio: Studio, rng: np.random.Generator, steps: int) -> nn.Mo
         false = [alarms.draw() for _ in range(_FALSE)]
         patches += [Pyramid(image).patch(guess) for image, guess in false]
         patches += [_near_miss(studio, rng) for _ in range(_NEAR_MISSES)]
-        outputs = forward(body, head, patches)
+        outputs = network(batch(patches))
         faces, others = outputs[: 2 * _TWINS], outputs[2 * _TWINS :]
         alarms.learn(false, others[:_FALSE].detach().numpy())
 
@@ -65,9 +65,7 @@ def train_refiner(studio: Studio, rng: np.random.Generator, steps: int) -> nn.Mo
             "steadiness": 1.5 * (weight * (corners[:, 0] - corners[:, 1]).abs()).mean(),
         }
 
-    network = nn.Sequential(body, head)
     fit(network, losses, steps)
-    export(network, "refiner", PATCH_SIZE, free_axes=[0])
     return network
 
 

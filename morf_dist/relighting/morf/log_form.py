@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 
+import cv2
 import numpy as np
 
 from morf_dist.core.arrays import Array
@@ -10,7 +11,6 @@ from morf_dist.core.person import Fit
 from morf_dist.core.settings import MAX_LIGHTS
 from morf_dist.relighting.morf.base import (
     WARP_SIZE,
-    grey_levels,
     packed_forward_warp,
     reference_positions,
 )
@@ -39,6 +39,11 @@ class LogMorf(MorfForm):
         where = reference_positions(warp)
         own_shading = sample(self._ratio(*own_light.tolist()), where) ** strength
         texture = (crop + np.float32(FLOOR)) / own_shading
-        return grey_levels(
-            texture * sample(self._ratio(*light), where) - FLOOR for light in lights.tolist()
-        )
+        # OpenCV warps four channels in the time of one.
+        textures = cv2.merge([texture] * 4)
+        relit: list[Array] = []
+        for start in range(0, len(lights), 4):
+            ratios = [self._ratio(*light) for light in lights[start : start + 4].tolist()]
+            lit = sample(cv2.merge((ratios * 4)[:4]), where) * textures
+            relit += cv2.split(cv2.subtract(lit, np.full(4, FLOOR, float), dtype=cv2.CV_8U))
+        return np.array(relit[: len(lights)], np.uint8).reshape(-1, *crop.shape)

@@ -49,24 +49,30 @@ class MorphableModel:
     def shape_of(self, image: Array) -> Array:
         """The shape coefficients that best reconstruct `image`, by Gauss-Newton from the flow.
 
-        The textures enter linearly, so they are projected out and solved for implicitly.
+        The textures enter linearly, so they are projected out and solved for implicitly. The
+        curvature hardly changes from step to step, so that of the first serves for all.
         """
         along_x, along_y = self._displacements
         layers = cv2.merge([image, *np.gradient(image)[::-1]])
-        coefficients = self._projector @ optical_flow(self.reference, image).ravel()
-        prior = NOISE * np.eye(len(coefficients), dtype=np.float32)
-        for _ in range(FIT_STEPS):
+        coefficients = self._projector @ optical_flow(self.reference, image, rough=True).ravel()
+        for step in range(FIT_STEPS):
             where = pixel_grid(HALF) + self.warp(coefficients) / 2
-            value, slope_x, slope_y = sample(layers, where).reshape(-1, 3).T.copy()
+            value, slope_x, slope_y = sample(layers, where).reshape(-1, 3).T
             # Beyond the photo's edge there is nothing to compare.
-            inside = ((where > -1) & (where < HALF[::-1])).all(axis=-1).ravel()
-            jacobian = along_x * (slope_x * inside) + along_y * (slope_y * inside)
-            system = np.vstack([jacobian, (value - self.reference.ravel()) * inside])
-            explained = system @ self._explainer.T
-            normal = system @ system.T - explained @ explained.T
-            gradient = normal[:-1, -1] + prior @ coefficients
-            coefficients = coefficients - np.linalg.solve(normal[:-1, :-1] + prior, gradient)
+            inside = cv2.inRange(where, np.full(2, -1.0), np.array(HALF[::-1], float)).ravel() > 0
+            slope_x, slope_y = slope_x * inside, slope_y * inside
+            if step == 0:
+                steps = self._inverse_curvature(along_x * slope_x + along_y * slope_y)
+            residual = (value - self.reference.ravel()) * inside
+            residual -= self._explainer @ residual @ self._explainer
+            gradient = along_x @ (slope_x * residual) + along_y @ (slope_y * residual)
+            coefficients = coefficients - steps @ (gradient + NOISE * coefficients)
         return coefficients
+
+    def _inverse_curvature(self, jacobian: Array) -> Array:
+        explained = jacobian @ self._explainer.T
+        prior = NOISE * np.eye(len(jacobian), dtype=np.float32)
+        return np.linalg.inv(jacobian @ jacobian.T - explained @ explained.T + prior)
 
     def nearest_texture(self, image: Array) -> Array:
         """The model's reconstruction of a shape-free `contrast` image."""

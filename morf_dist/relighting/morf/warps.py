@@ -51,9 +51,10 @@ def inverse(warp: Array) -> Array:
     return back
 
 
-def optical_flow(reference: Array, image: Array) -> Array:
+def optical_flow(reference: Array, image: Array, rough: bool = False) -> Array:
     """The warp that makes `image` look like `reference`; both are `contrast` images."""
-    flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
+    preset = cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST if rough else cv2.DISOPTICAL_FLOW_PRESET_MEDIUM
+    flow = cv2.DISOpticalFlow.create(preset)
     flow.setFinestScale(0)
     flow.setVariationalRefinementAlpha(40)
     first, second = (cv2.convertScaleAbs(np.maximum(i * 50 + 128, 0)) for i in (reference, image))

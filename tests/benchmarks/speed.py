@@ -1,0 +1,182 @@
+"""Times the product beside its peers, on the same cores and images, for docs/speed.md.
+
+python -m tests.benchmarks.speed FACES PEER_PYTHON WORK [PART...] [--people N...]
+
+The gallery is kept in WORK and grows from one size to the next. Start-up is left out on both sides.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import psutil
+from threadpoolctl import threadpool_limits
+
+import morf_dist
+from morf_dist.cluster.connect import connect
+from morf_dist.core.model import Model, default_model
+from morf_dist.evaluation.synthetic_source import write_people
+from morf_dist.faces.alignment import main_face
+from morf_dist.faces.decoding import decode
+from morf_dist.gallery.gallery import Gallery
+from morf_dist.matching.inference import resnet_weights
+from morf_dist.pipeline.identification import Searcher
+from morf_dist.pipeline.in_process import InProcess
+from morf_dist.relighting.morf.paper_form import Morf, observations
+from tests.benchmarks import accuracy
+from tests.benchmarks.accuracy import entries, experiment, report
+from tests.benchmarks.paper_peer import GeneralOptimiser
+
+SOURCE_BATCH = 20_000
+
+
+@cache
+def fold():
+    """A model that has seen half of Yale B, and the probes of the other half."""
+    file, probes = next(accuracy.yale_folds())
+    return Model.from_bytes(file.read_bytes()), entries(probes)
+
+
+@cache
+def lfw():
+    """Everybody's first photo, those with probes first; and the probes."""
+    probed = experiment("lfw")
+    return entries([*probed.gallery, *accuracy.lfw_singles()]), entries(probed.probes)
+
+
+def run_peer(script, *arguments, paths=()):
+    done = subprocess.run(
+        [OPTIONS.peer, Path(__file__).with_name(script), *map(str, arguments)],
+        input="\n".join(paths),
+        env=os.environ | {f"{lib}_NUM_THREADS": "1" for lib in ("OMP", "OPENBLAS", "MKL")},
+        stdout=subprocess.PIPE,
+        text=True,
+        check=True,
+        timeout=1800,
+    )
+    return [float(number) for number in done.stdout.split()]
+
+
+def dlib(photos, people=0):
+    paths = [entry.path for entry in photos]
+    return run_peer("dlib_peer.py", resnet_weights().parent, people, paths=paths)[0]
+
+
+def seconds(job, *args, **options):
+    start = time.perf_counter()
+    job(*args, **options)
+    return time.perf_counter() - start
+
+
+def enrol():
+    photos = lfw()[0]
+    theirs = dlib(photos[::2])
+    for images in (True, False):
+        with tempfile.TemporaryDirectory(dir=OPTIONS.work) as folder:
+            morf_dist.enroll(photos[:64], f"{folder}/warm", cluster="local")
+            taken = seconds(morf_dist.enroll, photos, f"{folder}/g", images=images, cluster="local")
+        ours = len(photos) / taken
+        print(f"enrol, images {images}: {ours:.0f}/s, dlib {theirs:.0f}/s, {ours / theirs:.2f}x")
+
+
+def paper():
+    """On one core: the fit, then the search among Yale B's 38 people."""
+    crops = [main_face(decode(entry.read()), "auto").crop for entry in lfw()[0][:100]]
+    for name, solver in (("ours", lambda problem: problem), ("as written", GeneralOptimiser)):
+        morf = Morf(default_model())
+        morf.objective, lights = solver(morf.objective), morf.lights(64, None)
+        seen = [observations(crop[None], morf.morphable.fit(crop)) for crop in crops]
+        cost = np.mean([morf.objective.minimise(images)[1] for images in seen])
+        start = time.perf_counter()
+        for crop in crops:
+            morf.render(crop, morf.fit(crop[None]).state, lights)
+        each = 1000 * (time.perf_counter() - start) / len(crops)
+        print(f"fit and relight, {name}: {each:.1f} ms, mean objective {cost:.3f}")
+
+    (model, probes), photos = fold(), entries(experiment("yale-b").gallery)
+    probes = probes[::4]
+    for settings in ({}, {"relight": "morf", "matcher": "ltp"}):
+        with accuracy.searcher(photos, model, InProcess(), **settings) as pool:
+            list(pool.identify(probes[:32]))
+            start = time.perf_counter()
+            results = list(pool.identify(probes))
+            rate = len(probes) / (time.perf_counter() - start)
+            pairs = zip(results, probes, strict=True)
+            right = np.mean(
+                [bool(r.candidates) and r.candidates[0].subject == e.subject for r, e in pairs]
+            )
+            print(f"{settings or 'default'}: {rate:.1f}/s, rank-1 {100 * right:.1f}")
+            if not settings:
+                with tempfile.TemporaryDirectory() as files:
+                    morf_dist.export(pool.gallery.location, files, probes=probes, cluster="none")
+                    rate, right = run_peer("lbph_peer.py", files)
+                print(f"LBPH, on faces already aligned: {rate:.1f}/s, rank-1 {100 * right:.1f}")
+
+
+def gallery_of(people):
+    """Yale B's people, then LFW's, then synthetic ones."""
+    path, model = OPTIONS.work / "gallery", fold()[0]
+    real = entries(experiment("yale-b").gallery) + lfw()[0]
+    held = morf_dist.enroll(real[:people], path, model=model, images=False, cluster="local").people
+    for start in range(max(held, len(real)), people, SOURCE_BATCH):
+        with tempfile.TemporaryDirectory(dir=OPTIONS.work) as source, connect("local", None) as ray:
+            batch = range(start, min(start + SOURCE_BATCH, people))
+            list(write_people(model, batch, (0, 0), source, ray))
+            rate = len(batch) / seconds(morf_dist.enroll, source, path, cluster="local")
+        driver = psutil.Process().memory_info().rss / 1e6
+        print(f"  enrolled up to {batch.stop}: {rate:.0f}/s, driver {driver:.0f} MB", flush=True)
+    return Gallery.open(path)
+
+
+def identify():
+    for people in OPTIONS.people:
+        gallery = gallery_of(people)
+        people = gallery.snapshot().people
+        size = sum(file.stat().st_size for file in Path(gallery.location).glob("segments/**/*"))
+        print(f"{people} people, {size / people / 1000:.1f} KB each")
+        for name, probes in (("LFW", lfw()[1]), ("Yale B", fold()[1])):
+            with connect("local", None) as ray, Searcher(gallery, ray) as pool:
+                ready = seconds(pool.refresh)
+                list(pool.identify(probes[::10]))
+                ours = len(probes) / seconds(list, pool.identify(probes))
+                waits = [seconds(pool.identify_batch, [probe]) for probe in probes[::12]]
+                report(f"{name} among {people}", list(pool.trials(probes, top_k=2)))
+            flat, alone = dlib(probes[::2], people), dlib(probes[::2])
+            print(
+                f"  {ours:.0f}/s; dlib with flat FAISS {flat:.0f}/s, {ours / flat:.2f}x; "
+                f"dlib with no search {alone:.0f}/s, {ours / alone:.2f}x; ready in {ready:.1f} s; "
+                f"lone probes {np.percentile(waits, [50, 99]).round(3)} s",
+                flush=True,
+            )
+
+
+def small_jobs():
+    with tempfile.TemporaryDirectory(dir=OPTIONS.work) as folder:
+        photos, probes = lfw()
+        morf_dist.enroll(photos[:100], folder)
+        for arguments in (["--help"], ["identify", folder, probes[0].path]):
+            command = [sys.executable, "-m", "morf_dist", *arguments]
+            runs = [seconds(subprocess.check_output, command, timeout=60) for _ in range(5)]
+            print(f"morf {arguments[0]}: {np.median(runs):.2f} s")
+
+
+PARTS = {"small-jobs": small_jobs, "enrol": enrol, "paper": paper, "identify": identify}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("faces", type=Path, help="the folder of face sets")
+    parser.add_argument("peer", help="a Python with dlib's BLAS build, FAISS, OpenCV and Pillow")
+    parser.add_argument("work", type=Path, help="where models and the gallery are kept")
+    parser.add_argument("parts", nargs="*", default=list(PARTS), help=", ".join(PARTS))
+    parser.add_argument("--people", type=int, nargs="+", default=[1000, 100_000])
+    OPTIONS = accuracy.OPTIONS = parser.parse_args()
+    OPTIONS.work.mkdir(exist_ok=True)
+    with connect("local", None), threadpool_limits(1):
+        for part in OPTIONS.parts:
+            PARTS[part]()

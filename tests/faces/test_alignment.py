@@ -1,0 +1,84 @@
+"""The face finder, on synthetic faces whose place is known and on real ones."""
+
+import cv2
+import numpy as np
+import pytest
+
+from morf_dist.core.errors import Rejected
+from morf_dist.core.face import HEIGHT, WIDTH
+from morf_dist.faces.alignment import find_faces, main_face, only_face
+from morf_dist.faces.geometry import apply
+from morf_dist.faces.pyramid import CENTRE
+from tests.streams.films import background, face, scene
+
+
+def sized(person, width, light=(0, 0)):
+    return cv2.resize(face(person, light), (width, width * HEIGHT // WIDTH))
+
+
+def offset(found, left, top, width):
+    """How far the found face is from where one was put, in that face's widths."""
+    middle = np.array([left + width / 2, top + width * HEIGHT / WIDTH / 2])
+    return np.linalg.norm(apply(found.transform, CENTRE) - middle) / width
+
+
+@pytest.mark.parametrize("width", [36, 70, 200])
+@pytest.mark.parametrize("light", [(0, 0), (85, 10), (-110, 20)])
+def test_a_face_is_found_at_any_size_in_any_light(width, light):
+    photo = scene((sized(1, width, light), 310, 130), behind=background(640, 480))
+    [found] = find_faces(photo, "auto")
+    assert offset(found, 310, 130, width) < 0.1
+    assert found.resolution == pytest.approx(width / WIDTH, rel=0.15)
+
+
+@pytest.mark.parametrize("rows, columns", [(np.s_[:], np.s_[:]), (np.s_[12:-8], np.s_[4:-4])])
+@pytest.mark.parametrize("side", [32, 64])
+def test_a_tight_crop_is_a_face(rows, columns, side):
+    crop = cv2.resize(face(2)[rows, columns], (side, side), interpolation=cv2.INTER_AREA)
+    found = only_face(crop, "auto")
+    assert found.resolution == pytest.approx(side / WIDTH, rel=0.2)
+    assert found.cut_off > 0.2
+
+
+def test_a_48_megapixel_photo():
+    photo = scene((sized(3, 900), 5000, 1500), behind=np.full((6000, 8000), 110, np.uint8))
+    assert offset(only_face(photo, "auto"), 5000, 1500, 900) < 0.1
+
+
+def test_a_tilted_head_is_set_upright():
+    photo = scene((sized(4, 120), 260, 170), behind=background(640, 480))
+    tilted = cv2.warpAffine(photo, cv2.getRotationMatrix2D((320, 240), 20, 1), (640, 480))
+    crops = [main_face(each, "auto").crop.ravel() for each in (photo, tilted)]
+    assert np.corrcoef(crops)[0, 1] > 0.9
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (3, 500), (32, 32), (480, 640)])
+def test_a_picture_without_a_face_is_rejected(shape):
+    noise = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
+    for picture in (noise, noise * 0, cv2.resize(background(640, 480), shape[::-1])):
+        with pytest.raises(Rejected, match="no face found"):
+            main_face(picture, "auto")
+
+
+def test_two_faces_are_refused_for_enrolment_unless_one_stands_out():
+    behind = background(640, 480)
+    pair = scene((sized(1, 120), 150, 170), (sized(2, 110), 380, 170), behind=behind)
+    with pytest.raises(Rejected, match="2 faces of similar prominence"):
+        only_face(pair, "auto")
+    bystander = scene((sized(1, 160), 240, 140), (sized(2, 60), 540, 60), behind=behind)
+    assert len(find_faces(bystander, "auto")) == 2
+    assert offset(only_face(bystander, "auto"), 240, 140, 160) < 0.1
+
+
+def test_align_none_only_resizes():
+    assert np.array_equal(main_face(face(5), "none").crop, face(5))
+
+
+def test_a_persons_frame_is_steady_in_harsh_light(real_faces):
+    drifts = []
+    for folder in sorted(real_faces.glob("yale_b/yaleB*/"))[::4]:
+        paths = [next(folder.glob(f"*A{at}.pgm")) for at in ("+000E+00", "+085E+20", "-110E+15")]
+        photos = [cv2.imread(str(path), cv2.IMREAD_GRAYSCALE) for path in paths]
+        frontal, *others = (apply(main_face(p, "auto").transform, CENTRE) for p in photos)
+        drifts += [np.linalg.norm(other - frontal) for other in others]
+    assert np.mean(drifts) < 0.04 * 168
