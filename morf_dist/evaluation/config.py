@@ -109,7 +109,7 @@ class Config(_Section):
     ) -> Self:
         """With whichever of these is given in place of the file's."""
         given = {"relight": relight, "matcher": matcher}
-        methods = {name: value for name, value in given.items() if value}
+        methods: dict[str, Any] = {name: value for name, value in given.items() if value}
         changes: dict[str, Any] = {"runs": [Runs(**dict(each) | methods) for each in self.runs]}
         if model:
             changes["model"] = model if model == DEFAULT_MODEL else absolute(model)

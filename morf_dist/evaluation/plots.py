@@ -67,7 +67,8 @@ def lights_plot(runs: Sequence[Run]) -> bytes | None:
             axes.axhline(100 * run.rates[ALL].rank1, color="grey", linestyle="--")
         axes.set(xlabel="Relit images", ylabel="Rank-1, %")
         _logarithmic(axes, 2)
-        figure.legend(axes.lines, [*series, *(run.label for run in plain)], loc="outside right")
+        labels = [*series, *(run.label for run in plain)]
+        figure.legend(axes.lines, labels, loc="outside right center")
     return svg.getvalue()
 
 

@@ -35,7 +35,7 @@ def eight_bit_graph(graph: bytes, ranges: Ranges) -> bytes:
         return name
 
     def rounded(values: Array, steps: Array, kind: type) -> str:
-        whole = np.rint(values.T / steps).T.astype(kind)
+        whole: Array = np.rint(values.T / steps).T.astype(kind)
         inputs = [constant(whole), constant(steps), constant(np.zeros(len(steps), kind))]
         nodes.append(helper.make_node("DequantizeLinear", inputs, [f"{inputs[0]}_real"], axis=0))
         return nodes[-1].output[0]
@@ -55,7 +55,7 @@ def eight_bit_graph(graph: bytes, ranges: Ranges) -> bytes:
         if output in ranges:
             low, high = ranges[output]
             step = np.array((high - low) / 255, np.float32)
-            grids[output] = [constant(step), constant(np.array(round(-low / step), np.uint8))]
+            grids[output] = [constant(step), constant(np.rint(-low / step).astype(np.uint8))]
         elif node.op_type in _KEEP_RANGE and source in grids:
             grids[output] = grids[source]
         else:

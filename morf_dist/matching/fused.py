@@ -72,9 +72,9 @@ class Fused(Indexed):
 
     def estimator(self, queries: Sequence[FusedQuery]) -> Estimator:
         shares = np.array([self.shares(query) for query in queries], np.float32)
-        lit = np.flatnonzero(shares[:, 1])
+        lit = np.flatnonzero(shares[:, 1]).tolist()
         by_network = self.resnet.estimator([query.network for query in queries])
-        by_light = self.blocks.estimator([queries[i].blocks for i in lit]) if len(lit) else None
+        by_light = self.blocks.estimator([queries[i].blocks for i in lit]) if lit else None
 
         def estimate(codes: Sequence[Array]) -> Array:
             estimates = by_network(codes) * shares[:, :1]

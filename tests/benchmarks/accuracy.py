@@ -6,6 +6,9 @@ Fold models are trained once and kept in WORK.
 """
 
 import argparse
+import json
+import subprocess
+import sys
 import tempfile
 from contextlib import contextmanager
 from dataclasses import replace
@@ -110,11 +113,41 @@ def yale_b(title, gallery=None, probes=None, align="auto", **settings):
     report(title, rows)
 
 
-def dlib_columns(gallery, probes):
+def blocks_by_command():
+    """`--matcher blocks --align none` with and without relighting, through the commands."""
+
+    def morf(*words):
+        command = [sys.executable, "-m", "morf_dist", *map(str, words), "--cluster", "local"]
+        return subprocess.check_output(command, text=True, timeout=600)
+
+    def table(path, shots):
+        path.write_text("subject,path\n" + "".join(f"{s.subject},{s.path}\n" for s in shots))
+        return path
+
+    for relight in ("morf-log", "morf", "none"):
+        right = []
+        for model, probes in yale_folds("none"):
+            with tempfile.TemporaryDirectory() as scratch:
+                gallery, file = Path(scratch, "gallery"), Path(scratch, "photos.csv")
+                settings = ("--matcher", "blocks", "--align", "none", "--relight", relight)
+                photos = table(file, experiment("yale-b").gallery)
+                morf("enroll", photos, gallery, "--model", model, *settings)
+                records = morf("identify", gallery, table(file, probes)).splitlines()
+            bests = [json.loads(record)["candidates"][0]["subject"] for record in records]
+            right += [best == shot.subject for best, shot in zip(bests, probes, strict=True)]
+        print(f"blocks, {relight}: {right.count(False)} errors of {len(right)}", flush=True)
+
+
+def dlib_yale_b():
+    yale = experiment("yale-b")
+    print(f"Yale B, dlib: rank-1, open-set {rates(*dlib_columns(yale.gallery, yale.probes, True))}")
+
+
+def dlib_columns(gallery, probes, cropped=False):
     """The dlib pipeline: its detector, landmarks, chip and network, and the nearest neighbour."""
 
     def embed(shots):
-        chips = [alignment.dlib_chip_cutter()(alignment.read(shot.path)) for shot in shots]
+        chips = [alignment.dlib_chip_cutter()(alignment.read(s.path), cropped) for s in shots]
         found = np.array([chip is not None for chip in chips])
         vectors = np.full((len(chips), 128), np.nan, np.float32)
         vectors[found] = resnet_embeddings(np.array([c for c in chips if c is not None]))
@@ -213,6 +246,8 @@ def enrolment_photos():
 PARTS = {
     "yale-b": lambda: yale_b("Yale B"),
     "aligned": lambda: yale_b("Yale B, --align none", align="none"),
+    "blocks": blocks_by_command,
+    "dlib": dlib_yale_b,
     "cut-48": lambda: yale_b("Yale B, cut, 48 px", alignment.cut_48, alignment.cut_48),
     "tight-32": lambda: yale_b("Yale B, tight, 32 px", alignment.tight_32, alignment.tight_32),
     "frames": lambda: yale_b("Yale B in frames", probes=alignment.in_frame),

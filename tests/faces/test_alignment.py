@@ -76,7 +76,7 @@ def test_align_none_only_resizes():
 
 def test_a_persons_frame_is_steady_in_harsh_light(real_faces):
     drifts = []
-    for folder in sorted(real_faces.glob("yale_b/yaleB*/"))[::4]:
+    for folder in sorted(real_faces.glob("yale_b/yaleB*/"))[:10]:
         paths = [next(folder.glob(f"*A{at}.pgm")) for at in ("+000E+00", "+085E+20", "-110E+15")]
         photos = [cv2.imread(str(path), cv2.IMREAD_GRAYSCALE) for path in paths]
         frontal, *others = (apply(main_face(p, "auto").transform, CENTRE) for p in photos)

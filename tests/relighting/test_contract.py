@@ -97,7 +97,7 @@ def test_the_light_comes_from_where_it_says(relighter, name):
 def test_of_several_photos_a_frontally_lit_one_is_relit(relighter, name):
     if name == "none":
         pytest.skip("it relights no photo")
-    crops = photos_of(2, [(50, 20), (-50, -20), (0, 0), (40, -35)])
+    crops = photos_of(2, [(35, 25), (-35, 25), (0, 0), (30, -25), (-30, -25)])
     fit = relighter.fit(crops)
     image = relighter.render(crops[fit.photo], fit.state, np.zeros((1, 2), np.float32))[0]
     assert np.argmax([correlation(image, crop) for crop in crops]) == 2

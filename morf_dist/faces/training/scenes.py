@@ -129,7 +129,8 @@ class Studio:
             image = self._cut(image)
         grey = cv2.convertScaleAbs(image)
         if rng.random() < 0.15:
-            jpeg = cv2.imencode(".jpg", grey, (cv2.IMWRITE_JPEG_QUALITY, rng.integers(40, 95)))[1]
+            quality = int(rng.integers(40, 95))
+            jpeg = cv2.imencode(".jpg", grey, (cv2.IMWRITE_JPEG_QUALITY, quality))[1]
             return np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_GRAYSCALE))
         return grey
 

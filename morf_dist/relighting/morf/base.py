@@ -47,5 +47,5 @@ def reference_positions(packed: Array) -> Array:
 
 def grey_levels(images: Iterable[Array]) -> Array:
     """`images` rounded and clipped, as (k, HEIGHT, WIDTH) uint8."""
-    rounded = [cv2.add(image, 0.0, dtype=cv2.CV_8U) for image in images]  # type: ignore[call-overload]
+    rounded = [cv2.add(image, 0.0, dtype=cv2.CV_8U) for image in images]
     return np.array(rounded, np.uint8).reshape(-1, *FULL)

@@ -120,7 +120,7 @@ def _refined_warp(model: MorphableModel, image: Array) -> Array:
 
 def _summarise(images: list[Array], warps: Array, share: float) -> MorphableModel:
     def mirrored(fields: Array) -> Array:
-        return np.concatenate([fields, fields[:, :, ::-1] * np.float32([-1, 1])])
+        return np.concatenate([fields, fields[:, :, ::-1] * np.array([-1, 1], np.float32)])
 
     # Moving the reference to the mean shape stops it drifting from round to round.
     recentre = inverse(mirrored(warps).mean(axis=0))
@@ -136,7 +136,7 @@ def _with_mirrors(images: Array) -> Array:
 
 
 def _affine_warps() -> Array:
-    x, y = np.moveaxis(pixel_grid(HALF) / np.float32(HALF[::-1]) * 2 - 1, -1, 0)
+    x, y = np.moveaxis(pixel_grid(HALF) / np.array(HALF[::-1], np.float32) * 2 - 1, -1, 0)
     terms = (np.ones_like(x), x, y)
     warps = [term[..., None] * axis for term in terms for axis in np.eye(2, dtype=np.float32)]
     return np.stack(warps) * np.float32(FRAMING_SPREAD)

@@ -35,7 +35,7 @@ def positions(warp: Array, shape: tuple[int, ...]) -> Array:
 
 
 def sample(image: Array, where: Array) -> Array:
-    return cv2.remap(image, where, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+    return cv2.remap(image, where, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
 
 def warped(image: Array, warp: Array) -> Array:
