@@ -125,11 +125,12 @@ def _standardiser(means: Array, covariance: Array, cohort: Comparisons) -> Scale
         MEAN_WEIGHT + len(others)
     )
     # A probe unlike most of the cohort is no less like its own look-alikes. So in an absolute
-    # channel a cohort can only raise the bar, and its scatter says nothing.
+    # channel a cohort can only raise the bar, by its mean or by its scatter.
     deviations = others - mean
     scatter = SPREAD_WEIGHT * covariance + deviations.T @ deviations
     scatter /= SPREAD_WEIGHT + len(others)
-    stretch = np.where(cohort.absolute, np.sqrt(np.diag(covariance) / np.diag(scatter)), 1)
+    shortfall = np.maximum(np.diag(covariance) / np.diag(scatter), 1)
+    stretch = np.where(cohort.absolute, np.sqrt(shortfall), 1)
     scatter *= np.outer(stretch, stretch)
     mean = np.where(cohort.absolute, np.maximum(mean, 0), mean)
     weights = cohort.shares / np.sqrt(np.diag(scatter))

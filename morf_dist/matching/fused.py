@@ -16,7 +16,7 @@ from morf_dist.relighting.augmented import AugmentedGallery
 
 # The share of block correlation in the harshest light. In even light the network has it all,
 # unless the face is coarse or tightly cut, which weaken the network and not the blocks.
-HARSH_SHARE, COARSE_SHARE, TIGHT_SHARE = 0.62, 0.25, 0.22
+HARSH_SHARE, COARSE_SHARE, TIGHT_SHARE = 0.65, 0.3, 0.35
 
 
 class FusedQuery(NamedTuple):

@@ -19,12 +19,15 @@ import numpy as np
 
 import morf_dist
 from morf_dist.cluster.connect import connect
+from morf_dist.core.face import HEIGHT, WIDTH
 from morf_dist.core.lights import nearest
 from morf_dist.core.model import default_model
 from morf_dist.evaluation.config import Selection, load_config
 from morf_dist.evaluation.protocol import plan
 from morf_dist.evaluation.selection import select
+from morf_dist.faces.alignment import cut_face
 from morf_dist.faces.decoding import decode, encode
+from morf_dist.faces.geometry import resizing
 from morf_dist.gallery.gallery import Gallery
 from morf_dist.matching.inference import resnet_embeddings
 from morf_dist.pipeline.identification import Searcher
@@ -139,15 +142,20 @@ def blocks_by_command():
 
 
 def dlib_yale_b():
+    """dlib's detector misses harshly lit faces, so it is given the set's own alignment."""
+
+    def chip_of(crop):
+        return cut_face(crop, resizing((HEIGHT, WIDTH), crop.shape)).chip
+
     yale = experiment("yale-b")
-    print(f"Yale B, dlib: rank-1, open-set {rates(*dlib_columns(yale.gallery, yale.probes, True))}")
+    print(f"Yale B, dlib: {rates(*dlib_columns(yale.gallery, yale.probes, chip_of)).round(2)}")
 
 
-def dlib_columns(gallery, probes, cropped=False):
+def dlib_columns(gallery, probes, chip_of):
     """The dlib pipeline: its detector, landmarks, chip and network, and the nearest neighbour."""
 
     def embed(shots):
-        chips = [alignment.dlib_chip_cutter()(alignment.read(s.path), cropped) for s in shots]
+        chips = [chip_of(alignment.read(shot.path)) for shot in shots]
         found = np.array([chip is not None for chip in chips])
         vectors = np.full((len(chips), 128), np.nan, np.float32)
         vectors[found] = resnet_embeddings(np.array([c for c in chips if c is not None]))
@@ -166,7 +174,7 @@ def ordinary():
         gallery, probes = experiment(name).gallery, experiment(name).probes
         rows = trials(entries(gallery), entries(probes))
         report(name, rows)
-        ours, theirs = columns(rows), dlib_columns(gallery, probes)
+        ours, theirs = columns(rows), dlib_columns(gallery, probes, alignment.dlib_chip_cutter())
         names = np.array([shot.subject for shot in probes])
         people = [np.flatnonzero(names == each) for each in np.unique(names)]
         gaps, random = [], np.random.default_rng(0)

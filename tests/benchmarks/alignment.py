@@ -130,11 +130,9 @@ def dlib_chip_cutter():
     weights = resnet_weights().with_name("shape_predictor_5_face_landmarks.dat")
     predictor = dlib.shape_predictor(str(weights))
 
-    def chip(image, cropped=False):
+    def chip(image):
         middle = np.array(image.shape[::-1]) / 2
-        # A crop is its own box, which serves dlib far better than its detector does in harsh light.
-        whole = [dlib.rectangle(0, 0, *image.shape[::-1])]
-        boxes = whole if cropped else detector(image) or detector(image, 1)
+        boxes = detector(image) or detector(image, 1)
         if not boxes:
             return None
         box = min(boxes, key=lambda box: np.hypot(*(middle - (box.center().x, box.center().y))))
