@@ -2,11 +2,13 @@
 
 python -m tests.benchmarks.speed FACES PEER_PYTHON WORK [PART...] [--people N...]
 
-The gallery is kept in WORK and grows from one size to the next. Start-up is left out on both sides.
+A gallery of each size is kept in WORK, grown from the one before.
+Start-up is left out on both sides.
 """
 
 import argparse
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -33,7 +35,7 @@ from tests.benchmarks import accuracy
 from tests.benchmarks.accuracy import entries, experiment, report
 from tests.benchmarks.paper_peer import GeneralOptimiser
 
-SOURCE_BATCH = 20_000
+SOURCE_BATCH = 100_000
 
 
 @cache
@@ -121,7 +123,11 @@ def paper():
 
 def gallery_of(people):
     """Yale B's people, then LFW's, then synthetic ones."""
-    path, model = OPTIONS.work / "gallery", fold()[0]
+    path, model = OPTIONS.work / f"gallery-{people}", fold()[0]
+    sizes = [int(other.name.partition("-")[2]) for other in OPTIONS.work.glob("gallery-*")]
+    if smaller := not path.exists() and [size for size in sizes if size < people]:
+        # No file of a gallery ever changes, so links do for a copy.
+        shutil.copytree(OPTIONS.work / f"gallery-{max(smaller)}", path, copy_function=os.link)
     real = entries(experiment("yale-b").gallery) + lfw()[0]
     held = morf_dist.enroll(real[:people], path, model=model, images=False, cluster="local").people
     for start in range(max(held, len(real)), people, SOURCE_BATCH):
