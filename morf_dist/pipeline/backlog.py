@@ -37,11 +37,12 @@ class Backlog:
 
     def requests(self) -> Iterator[Request]:
         """The people who have something new, in the order of their first photos."""
+        # A window and not a join, which SQLite would run in quadratic time.
         rows = self._table.execute(
-            "select name, entry, work from entries join"
-            " (select name, min(rowid) as start, sum(new) as work from entries"
-            "  group by name having work) using (name)"
-            " order by start, entries.rowid"
+            "select name, entry, work from"
+            " (select name, entry, rowid as place, min(rowid) over person as start,"
+            "  sum(new) over person as work from entries window person as (partition by name))"
+            " where work order by start, place"
         )
         for (name, work), group in groupby(rows, itemgetter(0, 2)):
             yield Request(name, tuple(pickle.loads(row[1]) for row in group), work)
