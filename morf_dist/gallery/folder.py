@@ -31,6 +31,13 @@ class Folder:
     def read(self, name: str) -> bytes:
         return storage.read_bytes(self.path(name))
 
+    def map(self, name: str) -> memoryview:
+        """A file on a disk, which stays readable even if it is deleted."""
+        import pyarrow  # Python's own maps each hold a file descriptor.
+
+        with explained("read", self.path(name)), pyarrow.memory_map(self.path(name)) as file:
+            return memoryview(file.read_buffer())
+
     def write(self, name: str, data: bytes, *, exclusive: bool = False) -> None:
         storage.write_bytes(self.path(name), data, exclusive=exclusive)
 

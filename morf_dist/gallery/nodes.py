@@ -14,12 +14,14 @@ import numpy as np
 
 from morf_dist.core.arrays import Array
 from morf_dist.core.errors import MorfError
-from morf_dist.core.storage import NotFound
+from morf_dist.core.storage import NotFound, is_s3
 from morf_dist.gallery.errors import Damaged
 from morf_dist.gallery.folder import Folder
 
 METADATA = "zarr.json"
 _SEAL = b'{"attributes":{"crc32c":"%08x"'
+# A process may have only about 65,000 memory maps.
+_SMALLEST_MAPPED = 500_000
 
 
 def checksum(data: bytes) -> int:
@@ -94,6 +96,13 @@ class Layout:
         key = self._key(index)
         data = read_file(folder, key, checksums[key]) if all(self.shape) else b""
         return np.frombuffer(data, self._stored).reshape(self._chunk_shape)
+
+    def mapped(self, folder: Folder, checksums: Mapping[str, int]) -> Array:
+        """The first chunk, checked like any other. If large, it then stays on the disk."""
+        chunk = self.read(folder, checksums)
+        if chunk.nbytes < _SMALLEST_MAPPED or is_s3(folder.location):
+            return chunk
+        return np.frombuffer(folder.map(self._key(0)), chunk.dtype).reshape(chunk.shape)
 
     @property
     def _chunk_shape(self) -> tuple[int, ...]:

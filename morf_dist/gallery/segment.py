@@ -80,7 +80,9 @@ class SegmentFiles:
         return read_roster(self.folder, self.checksums[f"people/{METADATA}"])
 
     def segment(self) -> Segment:
-        columns = {name: self._layouts[name].read(self.folder, self.checksums) for name in _COLUMNS}
+        columns = {
+            name: self._layouts[name].mapped(self.folder, self.checksums) for name in _COLUMNS
+        }
         return Segment(**{**vars(self.roster()), **columns})
 
     def images(self, fit_row: int) -> Array:

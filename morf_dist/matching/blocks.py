@@ -12,8 +12,8 @@ from morf_dist.core.lights import nearest
 from morf_dist.core.model import Model, halved
 from morf_dist.core.training import TrainingSet
 from morf_dist.matching.block_features import ShiftedBlocks, blocks_of, quantised_detail
-from morf_dist.matching.indexed import Conditions, Estimator, Indexed
-from morf_dist.matching.light_codes import LIGHTS, LightCodes, learn_light_codes, light_estimator
+from morf_dist.matching.indexed import Conditions, Indexed, Lookup
+from morf_dist.matching.light_codes import FIELDS, LIGHTS, LightCodes, learn_light_codes
 from morf_dist.relighting.augmented import AugmentedGallery
 from morf_dist.relighting.morf.log_field import LogField
 from morf_dist.relighting.morf.log_form import LogMorf
@@ -27,15 +27,7 @@ class BlockQuery:
     conditions: Conditions
     light: Array
     details: Array
-    code: tuple[int, Array]
-
-    @cached_property
-    def shifted(self) -> ShiftedBlocks:
-        return ShiftedBlocks(self.details)
-
-    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        # The shifted copies are 120 times larger, and quicker to make than to send.
-        return BlockQuery, (self.conditions, self.light, self.details, self.code)
+    lookup: Lookup
 
 
 class BlockTemplate:
@@ -59,6 +51,7 @@ class BlockTemplate:
 
 class Blocks(Indexed):
     reads_codes_of = ("blocks", "fused")
+    fields = FIELDS
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
@@ -81,22 +74,23 @@ class Blocks(Indexed):
 
     def _query(self, face: Face) -> BlockQuery:
         light = self.field.read_light(face.crop).light
-        code = self._codes.of_probe(face.crop, light)
-        return BlockQuery(Conditions.of(face), light, quantised_detail(face.crop), code)
+        lookup = self._codes.lookup(face.crop, light)
+        return BlockQuery(Conditions.of(face), light, quantised_detail(face.crop), lookup)
 
     def evidence(self, query: BlockQuery, templates: Sequence[BlockTemplate]) -> Array:
         lights = nearest(templates[0].gallery.lights, query.light).tolist()
         features = [t.features(lights[:1] if self.quick else lights) for t in templates]
         sizes = [sum(part.shape[1] for part in parts) for parts in features]
         images = np.concatenate([p for parts in features for p in parts], axis=1, dtype=np.float32)
-        best = np.maximum.reduceat(query.shifted.correlate(images), np.cumsum([0, *sizes[:-1]]))
+        scores = ShiftedBlocks(query.details).correlate(images)
+        best = np.maximum.reduceat(scores, np.cumsum([0, *sizes[:-1]]))
         return (best[:, None] - CENTRE) / SPREAD
 
     def codes(self, gallery: AugmentedGallery) -> Array:
         return self._codes.of_relit(gallery.relit(LIGHTS))
 
-    def estimator(self, queries: Sequence[BlockQuery]) -> Estimator:
-        return light_estimator([query.code for query in queries])
+    def lookup(self, query: BlockQuery) -> Lookup:
+        return query.lookup
 
     def doubt(self, query: BlockQuery) -> float:
         return 1.3

@@ -10,7 +10,7 @@ from morf_dist.core.face import Face
 from morf_dist.core.model import Model
 from morf_dist.core.training import TrainingSet
 from morf_dist.matching.blocks import BlockQuery, Blocks, BlockTemplate
-from morf_dist.matching.indexed import Conditions, Estimator, Indexed
+from morf_dist.matching.indexed import Conditions, Indexed, Lookup
 from morf_dist.matching.networks import EightBitResNet, NetworkQuery, ResNet
 from morf_dist.relighting.augmented import AugmentedGallery
 
@@ -31,6 +31,7 @@ class FusedQuery(NamedTuple):
 class Fused(Indexed):
     network = ResNet.network
     reads_codes_of = ("fused",)
+    fields = ResNet.fields + Blocks.fields
     absolute = ResNet.absolute + Blocks.absolute
 
     def __init__(self, model: Model) -> None:
@@ -70,19 +71,10 @@ class Fused(Indexed):
     def codes(self, gallery: AugmentedGallery) -> Array:
         return np.hstack([self.resnet.codes(gallery), self.blocks.codes(gallery)])
 
-    def estimator(self, queries: Sequence[FusedQuery]) -> Estimator:
-        shares = np.array([self.shares(query) for query in queries], np.float32)
-        lit = np.flatnonzero(shares[:, 1]).tolist()
-        by_network = self.resnet.estimator([query.network for query in queries])
-        by_light = self.blocks.estimator([queries[i].blocks for i in lit]) if lit else None
-
-        def estimate(codes: Sequence[Array]) -> Array:
-            estimates = by_network(codes) * shares[:, :1]
-            if by_light:
-                estimates[lit] += by_light(codes) * shares[lit, 1:]
-            return estimates
-
-        return estimate
+    def lookup(self, query: FusedQuery) -> Lookup:
+        lookups = (self.resnet.lookup(query.network), self.blocks.lookup(query.blocks))
+        shared = zip(self.shares(query), lookups, strict=True)
+        return {field: share * each[field] for share, each in shared if share for field in each}
 
     def doubt(self, query: FusedQuery) -> float:
         doubts = (self.resnet.doubt(query.network), self.blocks.doubt(query.blocks))

@@ -1,6 +1,6 @@
 """Matchers that can search a large gallery quickly, and know what they can trust in a probe."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,8 +10,10 @@ from morf_dist.core.face import Face
 from morf_dist.matching.matcher import Matcher
 from morf_dist.relighting.augmented import AugmentedGallery
 
-Estimator = Callable[[Sequence[Array]], Array]
-"""From tables of codes (rows, L) to rough scores (queries, all rows), in strangers' spreads."""
+Field = tuple[int, int | None]
+"""A stretch of a code, as the start and stop of a slice."""
+Lookup = dict[Field, Array]
+"""Weights for some fields. A code's weighted sum is an estimate of its evidence."""
 
 
 class Conditions(NamedTuple):
@@ -42,6 +44,8 @@ class Indexed(Matcher):
 
     reads_codes_of: tuple[str, ...] = ()
     """The matchers whose galleries hold this one's codes."""
+    fields: tuple[Field, ...] = ()
+    """All that its lookups may read."""
     absolute: tuple[bool, ...] = (False,)
     """For each channel, whether a value means much the same for any probe, as a network's does."""
     quick = False
@@ -63,7 +67,7 @@ class Indexed(Matcher):
         """(fits, L) int8."""
         raise NotImplementedError
 
-    def estimator(self, queries: Sequence[Any]) -> Estimator:
+    def lookup(self, query: Any) -> Lookup:
         raise NotImplementedError
 
     def doubt(self, query: Any) -> float:
@@ -74,12 +78,7 @@ class Indexed(Matcher):
         return np.array([self.evidence(q, [template])[0] @ self.shares(q) for q in queries])
 
 
-def columns(codes: Sequence[Array], first: int, count: int) -> Array:
-    """Those columns of all the tables, as one float32 table."""
-    return np.concatenate([table[:, first : first + count] for table in codes], dtype=np.float32)
-
-
 def as_code(vectors: Array, length: float) -> Array:
-    """`vectors` (..., d) scaled to `length` and rounded. Products of codes are exact in float32."""
+    """`vectors` (..., d) scaled to `length` and rounded."""
     norms = np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-9
     return np.clip(np.rint(vectors * (length / norms)), -127, 127).astype(np.int8)

@@ -15,7 +15,7 @@ from morf_dist.core.arrays import Array
 from morf_dist.core.errors import Rejected
 from morf_dist.core.face import WIDTH
 from morf_dist.core.lights import nearest
-from morf_dist.matching.indexed import Estimator, as_code, columns
+from morf_dist.matching.indexed import Lookup, as_code
 from morf_dist.relighting.morf.warps import HALF
 from morf_dist.relighting.relighter import Relighter
 
@@ -24,6 +24,8 @@ LIGHTS = np.array(
     np.float32,
 )
 SIZE = 256
+# Counted from the end, since another matcher's code may come first.
+FIELDS = tuple((start, start + SIZE or None) for start in range(-len(LIGHTS) * SIZE, 0, SIZE))
 _LENGTH = 400
 # About the spread of strangers' cosines, taken high since a code is less sure than the blocks.
 _SPREAD = 0.12
@@ -47,30 +49,14 @@ class LightCodes:
         """From (fits, LIGHTS, HEIGHT, WIDTH) to (fits, LIGHTS * SIZE) int8."""
         return np.stack([self._code(_spectra(each) - self.means).ravel() for each in images])
 
-    def of_probe(self, crop: Array, light: Array) -> tuple[int, Array]:
-        """Which of LIGHTS is the nearest, and the code to compare with that light's."""
+    def lookup(self, crop: Array, light: Array) -> Lookup:
+        """For the codes under the nearest of LIGHTS."""
         cell = int(nearest(LIGHTS, light)[0])
-        return cell, self._code(_spectra(crop[None])[0] - self.means[cell])
+        code = self._code(_spectra(crop[None])[0] - self.means[cell])
+        return {FIELDS[cell]: code / np.float32(_LENGTH**2 * _SPREAD)}
 
     def _code(self, spectra: Array) -> Array:
         return as_code(spectra @ self.projection, _LENGTH)
-
-
-def light_estimator(probes: Sequence[tuple[int, Array]]) -> Estimator:
-    """For probes as `of_probe` gives them. It reads the last columns of the codes."""
-    cells = np.array([cell for cell, _ in probes])
-    own = np.array([code for _, code in probes], np.float32)
-    groups = [(cell, np.flatnonzero(cells == cell)) for cell in np.unique(cells)]
-
-    def estimate(codes: Sequence[Array]) -> Array:
-        products = np.empty((len(own), sum(map(len, codes))), np.float32)
-        first = codes[0].shape[1] - len(LIGHTS) * SIZE
-        for cell, rows in groups:
-            products[rows] = own[rows] @ columns(codes, first + cell * SIZE, SIZE).T
-        products /= np.float32(_LENGTH**2 * _SPREAD)
-        return products
-
-    return estimate
 
 
 def learn_light_codes(crops: Array, relighter: Relighter) -> LightCodes:

@@ -13,7 +13,7 @@ from morf_dist.core.arrays import Array
 from morf_dist.core.errors import UsageError
 from morf_dist.core.face import Face
 from morf_dist.core.model import Model
-from morf_dist.matching.indexed import Conditions, Estimator, Indexed, as_code, columns
+from morf_dist.matching.indexed import Conditions, Indexed, Lookup, as_code
 from morf_dist.matching.inference import ArcFaceNetwork, resnet_embeddings
 from morf_dist.relighting.augmented import AugmentedGallery
 
@@ -58,14 +58,10 @@ class Network(Indexed):
         # A fit of several photos stands for them all.
         return _code(units.mean(axis=0)[None] if len(fits) == 1 else units[[f.photo for f in fits]])
 
-    def estimator(self, queries: Sequence[NetworkQuery]) -> Estimator:
-        """It reads the first columns of the codes."""
-        units = np.stack([query.embedding for query in queries])
-        own = _code(units).astype(np.float32)
+    def lookup(self, query: NetworkQuery) -> Lookup:
         # The slope of evidence by cosine, among the close strangers who compete for a shortlist.
         slope = 1 / (self.spread * (self.usual_distance * np.exp(-3 * self.spread)) ** 2)
-        scale = np.float32(slope / _code_length(units) ** 2)
-        return lambda codes: own @ columns(codes, 0, own.shape[1]).T * scale
+        return {self.fields[0]: query.embedding * slope / _code_length(query.embedding)}
 
     def doubt(self, query: NetworkQuery) -> float:
         return 0.4
@@ -74,6 +70,7 @@ class Network(Indexed):
 class ResNet(Network):
     network = "dlib-resnet"
     reads_codes_of = ("resnet", "fused")
+    fields = ((0, 128),)
     usual_distance, spread = 0.57, 0.11
 
     def run(self, chips: Array) -> Array:
@@ -88,6 +85,7 @@ class EightBitResNet(ResNet):
 class Onnx(Network):
     network = "onnx"
     reads_codes_of = ("onnx",)
+    fields = ((0, None),)
     usual_distance, spread = 1.38, 0.045
 
     def __init__(self, model: Model) -> None:

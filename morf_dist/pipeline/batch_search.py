@@ -1,12 +1,15 @@
-"""One batch of queries against one version of the gallery, in two rounds over the shards."""
+"""One batch of queries against one version of the gallery, in rounds over the shards."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import chain
+from operator import add
+
+import numpy as np
 
 from morf_dist.core.arrays import Array
 from morf_dist.core.results import Candidate, Result
+from morf_dist.gallery.snapshot import Address
 from morf_dist.matching.calibration import COHORT, Calibration, Comparisons
 from morf_dist.matching.indexed import Indexed
 from morf_dist.matching.judge import comparisons, judgement
@@ -14,7 +17,7 @@ from morf_dist.matching.matcher import Matcher
 from morf_dist.pipeline.pool import Team
 from morf_dist.search.holdings import Member
 from morf_dist.search.probes import Described
-from morf_dist.search.ranking import Hit, best, shortlist
+from morf_dist.search.ranking import Hit, Lead, best, decided, shortlist
 from morf_dist.search.shard import Ask
 
 # A gallery this small is rescored whole in less time than its shortlist could save.
@@ -24,7 +27,7 @@ SPARE = 2
 
 
 class BatchSearch:
-    """Round one scores the cohort and draws up shortlists; round two scores those."""
+    """The rounds score the cohort, draw up shortlists, and score those."""
 
     def __init__(
         self,
@@ -48,23 +51,23 @@ class BatchSearch:
     ) -> list[Result]:
         """A result for each search, given as the face's index and a name to leave out."""
         version = self._team.version
-        shortlists: Sequence[list[Member] | None] = [None] * len(searches)
-        if indexed and version.snapshot.people > SMALLEST_SHORTLISTED:
-            shortlists = self._shortlists(searches, top_k + SPARE)
         asks, thresholds = [], []
-        for (at, without), among in zip(searches, shortlists, strict=True):
+        for at, without in searches:
             photos = version.photos - (without is not None)
             cohort = self.cohort(at, without)
             scale, threshold = judgement(self._calibration, cohort, self._fpir, photos)
-            asks.append(Ask(at, scale, among, without))
+            asks.append(Ask(at, scale, without))
             thresholds.append(threshold)
-        ranked = []
-        if version.snapshot.people > len(version.cohort):
+        hits = list(map(self._cohort_hits, asks))
+        if indexed and version.snapshot.people > SMALLEST_SHORTLISTED:
+            self._add_shortlisted(asks, hits, top_k + SPARE)
+        elif version.snapshot.people > len(version.cohort):
             scored = set(self._cohort_evidence)
-            ranked = self._team.ask_all("rank", self._queries, asks, top_k, scored)
+            for answer in self._team.ask_all("rank", self._queries, asks, top_k, scored):
+                hits = list(map(add, hits, answer))
         return [
-            self._result(ask.query, best(chain(self._cohort_hits(ask), *hits), top_k), threshold)
-            for ask, threshold, *hits in zip(asks, thresholds, *ranked, strict=True)
+            self._result(ask.query, best(each, top_k), threshold)
+            for ask, each, threshold in zip(asks, hits, thresholds, strict=True)
         ]
 
     def verify(self, member: Member) -> Result:
@@ -72,39 +75,56 @@ class BatchSearch:
         cohort = self.cohort(0, None)
         scale, threshold = judgement(self._calibration, cohort, self._fpir, member.photos)
         score = scale(self._evidence([member])[member.name][0])
-        return self._result(0, [Hit(float(score), member)], threshold)
+        return self._result(0, [Hit(float(score), member.name)], threshold)
 
     @cached_property
     def _cohort_evidence(self) -> dict[str, Array]:
         return self._evidence(self._team.version.cohort)
 
     def _evidence(self, members: Sequence[Member]) -> dict[str, Array]:
-        answers = self._team.ask_all("evidence", self._queries, members)
+        answers = self._team.ask_all("evidence", self._queries, [m.address for m in members])
         return {name: rows for answer in answers for name, rows in answer.items()}
 
     def _cohort_hits(self, ask: Ask) -> list[Hit]:
-        members = [member for member in self._team.version.cohort if member.name != ask.without]
-        scores = ask.scale(self.cohort(ask.query, ask.without, len(members)).evidence)
-        return list(map(Hit, scores.tolist(), members))
+        names = [name for name in self._cohort_evidence if name != ask.without]
+        rows = np.array([self._cohort_evidence[name][ask.query] for name in names])
+        return list(map(Hit, ask.scale(rows).tolist(), names)) if names else []
 
-    def _shortlists(
-        self, searches: Sequence[tuple[int, str | None]], count: int
-    ) -> list[list[Member]]:
+    def _add_shortlisted(self, asks: Sequence[Ask], hits: Sequence[list[Hit]], count: int) -> None:
+        """Scores each shortlist in ever longer stretches, until its answer is decided."""
+        waiting = dict(enumerate(self._shortlists(asks, count)))
+        while waiting:
+            work = [
+                (self._queries[asks[at].query], [Address(*lead[2:]) for lead in leads[:count]])
+                for at, leads in waiting.items()
+            ]
+            for answer in self._team.ask_all("evidence_of_each", work):
+                for at, found in zip(waiting, answer, strict=True):
+                    hits[at].extend(
+                        Hit(float(asks[at].scale(rows[0])), name) for name, rows in found.items()
+                    )
+            waiting = {
+                at: leads[count:]
+                for at, leads in waiting.items()
+                if leads[count:] and not decided(hits[at])
+            }
+            count *= 4
+
+    def _shortlists(self, asks: Sequence[Ask], count: int) -> Iterator[list[Lead]]:
+        """Without the cohort, which has been scored."""
         assert isinstance(self._matcher, Indexed)
-        answers = self._team.ask_all("shortlists", self._queries, count)
-        lists = []
-        for at, without in searches:
-            hits = [hit for answer in answers for hit in answer[at] if hit.member.name != without]
-            kept = shortlist(hits, count, self._matcher.doubt(self._queries[at]))
-            lists.append([hit.member for hit in kept])
-        return lists
+        answers = self._team.ask_all("leads", self._queries, count)
+        for at, _, without in asks:
+            leads = (lead for answer in answers for lead in answer[at] if lead[1] != without)
+            kept = shortlist(leads, count, self._matcher.doubt(self._queries[at]))
+            yield [lead for lead in kept if lead[1] not in self._cohort_evidence]
 
     def _result(self, at: int, hits: Sequence[Hit], threshold: float | None) -> Result:
         record = self._faces[at].record
         if not hits:
             return record
         named = threshold is not None and hits[0].score > threshold
-        candidates = tuple(Candidate(hit.member.name, _tidy(hit.score)) for hit in hits)
+        candidates = tuple(Candidate(hit.name, _tidy(hit.score)) for hit in hits)
         return replace(
             record,
             subject=candidates[0].subject if named else None,

@@ -22,7 +22,8 @@ from morf_dist.search.probes import Described, Probe
 
 T = TypeVar("T")
 
-BATCH = 32
+# A batch shares one pass over the codes, so a larger gallery takes larger batches.
+BATCH, LARGEST_BATCH, _PHOTOS_PER_PROBE = 32, 256, 4000
 MAX_TOP_K = 10_000
 
 
@@ -61,7 +62,14 @@ class Searcher:
             and gallery.recipe.matcher in self._matcher.reads_codes_of
             and not exhaustive
         )
-        self.pool = Pool(gallery, executor, self.matcher_name, not exhaustive, shards)
+        self.pool = Pool(
+            gallery, executor, self.matcher_name, not exhaustive, self._indexed, shards
+        )
+
+    @property
+    def batch(self) -> int:
+        """How many probes are best searched for at once."""
+        return min(max(self.pool.photos // _PHOTOS_PER_PROBE, BATCH), LARGEST_BATCH)
 
     def __enter__(self) -> Self:
         return self
@@ -173,7 +181,7 @@ class Searcher:
     ) -> Iterator[T]:
         self.refresh()
         # With a second batch waiting, no actor idles between the rounds of the first.
-        return map_batches(job, probes, BATCH, workers=2 * len(self.pool))
+        return map_batches(job, probes, self.batch, workers=2 * len(self.pool))
 
     def _describe(
         self, team: Team, probes: Sequence[Probe], align: Align | None, all_faces: bool

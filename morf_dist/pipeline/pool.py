@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 from morf_dist.core.arrays import Array
 from morf_dist.core.errors import MorfError, UsageError
+from morf_dist.core.storage import is_s3
 from morf_dist.gallery.errors import SegmentGone
 from morf_dist.gallery.gallery import Gallery
 from morf_dist.gallery.snapshot import SegmentInfo, Snapshot
@@ -23,9 +24,10 @@ from morf_dist.search.shard import COHORT_RESERVE, NotLoaded, Shard
 
 T = TypeVar("T")
 
-BYTES_PER_PHOTO = 14_000
+# From a disk, the crops are mapped and not held.
+BYTES_FROM_DISK, BYTES_FROM_S3 = 5_500, 16_000
 # Under the first, one shard answers in milliseconds; over the second, it takes too much memory.
-FEWEST_PHOTOS, MOST_PHOTOS = 20_000, 500_000
+FEWEST_PHOTOS, MOST_PHOTOS = 200_000, 500_000
 MOST_SHARDS = 1024
 MOST_RESTARTS = 5
 
@@ -58,13 +60,22 @@ class Pool:
     """Safe to use from several threads."""
 
     def __init__(
-        self, gallery: Gallery, executor: Executor, matcher: str, quick: bool, shards: int | None
+        self,
+        gallery: Gallery,
+        executor: Executor,
+        matcher: str,
+        quick: bool,
+        indexed: bool,
+        shards: int | None,
     ) -> None:
         self._gallery, self._executor, self._matcher = gallery, executor, matcher
-        photos = sum(info.photos for info in gallery.snapshot().segments.values())
-        self.shards, self.replicas = plan(photos, executor.cores, executor.memory, shards)
+        self.photos = sum(info.photos for info in gallery.snapshot().segments.values())
+        each = BYTES_FROM_S3 if is_s3(gallery.location) else BYTES_FROM_DISK
+        self.shards, self.replicas = plan(
+            self.photos, each, executor.cores, executor.memory, shards
+        )
         self._actors = [
-            executor.actor(Shard, gallery.location, matcher, quick)
+            executor.actor(Shard, gallery.location, matcher, quick, indexed)
             for _ in range(self.replicas * self.shards)
         ]
         self._lock = threading.Lock()
@@ -153,11 +164,13 @@ class Pool:
                 actor.call("keep_only", {self._latest.snapshot.version, *self._pins})
 
 
-def plan(photos: int, cores: int, memory: int, shards: int | None) -> tuple[int, int]:
+def plan(
+    photos: int, bytes_each: int, cores: int, memory: int, shards: int | None
+) -> tuple[int, int]:
     """How many shards, and how many replicas of each to keep the cores busy."""
     if shards is not None and not 1 <= shards <= MOST_SHARDS:
         raise UsageError(f"shards must be from 1 to {MOST_SHARDS}, not {shards}")
-    needed = max(photos, 1) * BYTES_PER_PHOTO
+    needed = max(photos, 1) * bytes_each
     if needed > memory:
         raise MorfError(
             f"searching {photos:,} photos takes about {needed / 1e9:.1f} GB of memory, and "

@@ -1,60 +1,88 @@
 """The top-k merge and the shortlist rule. Ties go by name, so no order of shards matters."""
 
 import heapq
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from morf_dist.core.arrays import Array
-from morf_dist.search.holdings import Member
 
 LONGEST_SHORTLIST = 200
+# In powers of ten, if the scores are calibrated.
+DECISIVE_LEAD = 1.5
+_LOWEST = -(2**31)
+
+Lead = tuple[float, str, str, int]
+"""Minus a person's estimate, then their name, segment and position.
+
+Leads are many, and a plain tuple is the quickest thing to make, send and sort.
+"""
 
 
 class Hit(NamedTuple):
     score: float
-    member: Member
+    name: str
 
 
 def best(hits: Iterable[Hit], count: int) -> list[Hit]:
-    return heapq.nsmallest(count, hits, key=lambda hit: (-hit.score, hit.member.name))
+    return heapq.nsmallest(count, hits, key=lambda hit: (-hit.score, hit.name))
 
 
-def shortlist(estimates: Iterable[Hit], count: int, doubt: float) -> list[Hit]:
-    """The best `count`, and all others that might yet win.
+def shortlist(leads: Iterable[Lead], count: int, doubt: float) -> list[Lead]:
+    """The best `count`, and all others that might yet win."""
+    ranked = sorted(leads)[: max(count, LONGEST_SHORTLIST)]
+    return ranked[:count] + [lead for lead in ranked[count:] if lead[0] <= ranked[0][0] + doubt]
 
-    When one person is far ahead the answer is already decided, and the list stays short.
+
+def decided(hits: Iterable[Hit]) -> bool:
+    """Whether the best stands so far above the next that it is hardly a stranger's luck."""
+    scores = [hit.score for hit in best(hits, 2)]
+    return len(scores) == 2 and scores[0] - scores[1] > DECISIVE_LEAD
+
+
+def contenders(
+    pieces: Iterable[tuple[Array, Array]], count: int, doubts: Array
+) -> list[tuple[Array, Array]]:
+    """For each query, people and their best estimates, which include a shard's shortlist.
+
+    They do so even if the best is left out of the search. Each piece is a table of estimates
+    (queries, fits) int32, with the person of each fit in ascending order.
     """
-    ranked = best(estimates, max(count, LONGEST_SHORTLIST))
-    return ranked[:count] + [hit for hit in ranked[count:] if hit.score >= ranked[0].score - doubt]
+    floors = np.full((len(doubts), 1), _LOWEST, np.int32)
+    found, fresh = [np.empty((3, 0), int)], 0
+    for estimates, people in pieces:
+        queries, fits = np.divmod(np.flatnonzero(estimates >= floors), len(people))
+        found.append(_best_fits(np.array([queries, people[fits], estimates[queries, fits]])))
+        fresh += len(fits)
+        if fresh > LONGEST_SHORTLIST * len(doubts):
+            found, fresh = _pruned(found, floors, count, doubts), 0
+    return [(people, values) for _, people, values in _pruned(found, floors, count, doubts)]
 
 
-def contenders(pieces: Iterable[Array], count: int, doubts: Array) -> list[list[tuple[int, float]]]:
-    """For each query, the columns and estimates that include a shard's shortlist.
-
-    They do so even if the best is left out of the search. `pieces` are consecutive parts of a
-    table (queries, people), which is never held whole.
-    """
-    floors = np.full(len(doubts), -np.inf, np.float32)
-    kept = [(np.empty(0, int), np.empty(0, np.float32))] * len(doubts)
-    start = 0
-    for piece in pieces:
-        for query in np.flatnonzero(piece.max(axis=1, initial=-np.inf) >= floors):
-            new = np.flatnonzero(piece[query] >= floors[query])
-            columns = np.concatenate([kept[query][0], new + start])
-            values = np.concatenate([kept[query][1], piece[query, new]])
-            floors[query] = floor = _floor(values, count, doubts[query])
-            kept[query] = columns[values >= floor], values[values >= floor]
-        start += piece.shape[1]
-    return [list(zip(columns.tolist(), values.tolist(), strict=True)) for columns, values in kept]
+def _best_fits(found: Array) -> Array:
+    """Of rows of queries, people and estimates, one column for each query and person."""
+    firsts = np.flatnonzero(np.diff(found[:2], prepend=-1).any(axis=0))
+    return found if len(firsts) == found.shape[1] else np.maximum.reduceat(found, firsts, axis=1)
 
 
-def _floor(estimates: Array, count: int, doubt: float) -> float:
+def _pruned(found: Sequence[Array], floors: Array, count: int, doubts: Array) -> list[Array]:
+    """Raises `floors`, and gives what each query still has above its own."""
+    table = np.hstack(found)
+    order = np.argsort(table[0].astype(np.uint16), kind="stable")
+    ends = np.bincount(table[0], minlength=len(doubts)).cumsum()
+    kept = []
+    for query, columns in enumerate(np.split(order, ends[:-1])):
+        estimates = table[2, columns]
+        if len(estimates) > count:
+            floors[query] = _floor(estimates, count, doubts[query])
+        kept.append(table[:, columns[estimates >= floors[query]]])
+    return kept
+
+
+def _floor(estimates: Array, count: int, doubt: float) -> int:
     """Nobody below it can be on the shortlist, whoever else is yet to come."""
-    if len(estimates) <= count:
-        return -np.inf
     ranked, longest = np.sort(estimates)[::-1], max(count, LONGEST_SHORTLIST)
     # A little lower, so that rounding loses nobody at the edge.
-    floor = min(float(ranked[count]), float(ranked[1]) - doubt - 1e-3)
-    return max(floor, float(ranked[longest])) if len(ranked) > longest else floor
+    floor = min(ranked[count], ranked[1] - doubt - 1)
+    return int(max(floor, ranked[longest] if len(ranked) > longest else _LOWEST))

@@ -4,11 +4,9 @@ import copy
 import heapq
 from collections import OrderedDict
 from collections.abc import Collection, Sequence
-from dataclasses import replace
-from itertools import chain
+from dataclasses import dataclass, replace
+from itertools import chain, islice
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from morf_dist.core.arrays import Array
 from morf_dist.core.errors import MorfError
@@ -22,13 +20,15 @@ from morf_dist.matching.matcher import GalleryTrained, Matcher
 from morf_dist.matching.recogniser import Recogniser
 from morf_dist.relighting.morf.log_field import LogField
 from morf_dist.search.holdings import Holdings, Member, Part, lot
+from morf_dist.search.index import Index
 from morf_dist.search.probes import Described, Probe, describe
-from morf_dist.search.ranking import Hit, best, contenders
+from morf_dist.search.ranking import Hit, Lead, best
 
 # Templates kept between batches. One with 64 relit images takes up to half a megabyte.
 MOST_TEMPLATES = 2048
 # One more than the cohort, since a search may leave a person out.
 COHORT_RESERVE = COHORT + 1
+_PEOPLE_AT_ONCE = 4
 
 
 class NotLoaded(MorfError):
@@ -45,20 +45,21 @@ class Ask(NamedTuple):
 
     query: int
     scale: Scale
-    among: list[Member] | None
-    """The people to score, of whom the shard takes its own; None for everybody."""
     without: str | None
 
 
-class _Version(NamedTuple):
+@dataclass(frozen=True)
+class _Version:
     holdings: Holdings
+    index: Index | None
     matcher: Matcher
     trained: int | None
     """Which training of a gallery-trained matcher its templates belong to."""
 
 
 class Shard:
-    def __init__(self, location: str, matcher: str, quick: bool) -> None:
+    def __init__(self, location: str, matcher: str, quick: bool, indexed: bool) -> None:
+        self._indexed = indexed
         self._gallery = Gallery.open(location)
         model = self._gallery.model
         self._recogniser = Recogniser(replace(self._gallery.recipe, matcher=matcher), model)
@@ -78,7 +79,12 @@ class Shard:
         if isinstance(matcher, GalleryTrained) and state is not None:
             matcher = copy.copy(matcher)
             matcher.state = state
-        self._versions[version] = _Version(Holdings(parts), matcher, version if state else None)
+        index = None
+        if self._indexed and isinstance(matcher, Indexed):
+            latest = self._versions[max(self._versions)].index if self._versions else None
+            index = Index(parts, matcher.fields, latest)
+        trained = version if state else None
+        self._versions[version] = _Version(Holdings(parts), index, matcher, trained)
         cohort = heapq.nsmallest(COHORT_RESERVE, chain(*(p.cohort for p in parts)), key=lot)
         return Census(sum(part.photos for part in parts), cohort)
 
@@ -103,23 +109,28 @@ class Shard:
         return describe(probes, self._at(version).matcher, self._field, align, all_faces)
 
     def evidence(
-        self, version: int, queries: Sequence[Any], members: Sequence[Member]
+        self, version: int, queries: Sequence[Any], addresses: Sequence[Address]
     ) -> dict[str, Array]:
-        """Each query's evidence (queries, channels), for those of `members` who are here."""
+        """Each query's evidence (queries, channels), for those of the people who are here."""
         held = self._at(version)
-        own = [member for member in members if member.address.segment in held.holdings.parts]
-        if not own:
+        members = held.holdings.members(addresses)
+        if not members:
             return {}
-        table = evidence(held.matcher, queries, [self._template(held, member) for member in own])
-        return {member.name: table[:, column] for column, member in enumerate(own)}
+        table = self._evidence(held, queries, members)
+        return {member.name: table[:, column] for column, member in enumerate(members)}
 
-    def shortlists(self, version: int, queries: Sequence[Any], count: int) -> list[list[Hit]]:
+    def evidence_of_each(
+        self, version: int, asks: Sequence[tuple[Any, Sequence[Address]]]
+    ) -> list[dict[str, Array]]:
+        """The same for queries that have their own people."""
+        return [self.evidence(version, [query], addresses) for query, addresses in asks]
+
+    def leads(self, version: int, queries: Sequence[Any], count: int) -> list[list[Lead]]:
         """For each query, all who could be on the whole gallery's shortlist."""
-        holdings, matcher, _ = self._at(version)
-        assert isinstance(matcher, Indexed)
-        doubts = np.array([matcher.doubt(query) for query in queries])
-        found = contenders(holdings.estimates(matcher.estimator(queries)), count, doubts)
-        return [[Hit(estimate, holdings[column]) for column, estimate in each] for each in found]
+        index, matcher = self._at(version).index, self._at(version).matcher
+        assert index and isinstance(matcher, Indexed)
+        lookups, doubts = map(matcher.lookup, queries), map(matcher.doubt, queries)
+        return index.leads(list(lookups), list(doubts), count)
 
     def rank(
         self,
@@ -129,41 +140,20 @@ class Shard:
         count: int,
         skip: Collection[str],
     ) -> list[list[Hit]]:
-        """The best `count` people for each ask. Those in `skip` have been scored already."""
-        if asks[0].among is None:
-            return self._rank_everybody(version, queries, asks, count, skip)
-        rankings = []
-        for ask in asks:
-            members = [member for member in ask.among or () if member.name not in skip]
-            # A copy, so that what a query caches for itself goes as soon as it has been used.
-            found = self.evidence(version, [copy.deepcopy(queries[ask.query])], members)
-            hits = [Hit(float(ask.scale(found[m.name][0])), m) for m in members if m.name in found]
-            rankings.append(best(hits, count))
-        return rankings
-
-    def _rank_everybody(
-        self,
-        version: int,
-        queries: Sequence[Any],
-        asks: Sequence[Ask],
-        count: int,
-        skip: Collection[str],
-    ) -> list[list[Hit]]:
-        rows = [ask.query for ask in asks]
-        weights = np.stack([ask.scale.weights for ask in asks])
-        offsets = np.array([ask.scale.offset for ask in asks])
-        rankings: list[list[Hit]] = [[] for _ in asks]
-        for member in self._at(version).holdings:
-            if member.name in skip:
-                continue
-            found = self.evidence(version, queries, [member])[member.name]
-            scores = (np.vecdot(found[rows], weights) + offsets).tolist()
-            for ask, ranking, score in zip(asks, rankings, scores, strict=True):
-                if member.name != ask.without:
-                    ranking.append(Hit(score, member))
-                if len(ranking) > 4 * count:
+        """The best `count` of everybody for each ask. Those in `skip` have been scored already."""
+        held, rankings = self._at(version), [list[Hit]() for _ in asks]
+        everybody = (member for member in held.holdings if member.name not in skip)
+        while members := list(islice(everybody, _PEOPLE_AT_ONCE)):
+            table = self._evidence(held, queries, members)
+            for ask, ranking in zip(asks, rankings, strict=True):
+                hits = map(Hit, ask.scale(table[ask.query]).tolist(), (m.name for m in members))
+                ranking += (hit for hit in hits if hit.name != ask.without)
+                if len(ranking) > 4 * count + 4 * _PEOPLE_AT_ONCE:
                     ranking[:] = best(ranking, count)
-        return rankings
+        return [best(ranking, count) for ranking in rankings]
+
+    def _evidence(self, held: _Version, queries: Sequence[Any], members: Sequence[Member]) -> Array:
+        return evidence(held.matcher, queries, [self._template(held, member) for member in members])
 
     def _at(self, version: int) -> _Version:
         if version not in self._versions:

@@ -13,7 +13,7 @@ from morf_dist.gallery.errors import NoGallery, UnknownPerson
 from morf_dist.gallery.gallery import Gallery
 from morf_dist.pipeline import enrolment
 from morf_dist.pipeline.executor import Executor
-from morf_dist.pipeline.identification import Searcher
+from morf_dist.pipeline.identification import BATCH, Searcher
 from morf_dist.pipeline.in_process import InProcess
 from morf_dist.service import failures
 from morf_dist.service.viewer import Viewer
@@ -61,6 +61,9 @@ class Backend:
         if searcher := self._find():
             return searcher
         raise NoGallery("nobody is enrolled yet")
+
+    def batch(self) -> int:
+        return self._searcher.batch if self._searcher else BATCH
 
     def enroll(self, photos: Sequence[Entry], restore: bool) -> enrolment.Enrolment:
         searcher = self._find()

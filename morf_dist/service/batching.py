@@ -19,7 +19,7 @@ class Batcher(Generic[K, T, R]):
     """
 
     def __init__(
-        self, function: Callable[[K, list[T]], Sequence[R]], size: int, cores: int
+        self, function: Callable[[K, list[T]], Sequence[R]], size: Callable[[], int], cores: int
     ) -> None:
         self._function, self._size, self._cores = function, size, cores
         self._threads = ThreadPoolExecutor(2 * cores, thread_name_prefix="morf-search")
@@ -41,9 +41,9 @@ class Batcher(Generic[K, T, R]):
         while self._queues and self._running < 2 * self._cores:
             key, queue = next(iter(self._queues.items()))
             # A second batch for each core fills the gaps in the first; it isn't worth a small one.
-            if self._running >= self._cores and len(queue) < self._size // 2:
+            if self._running >= self._cores and len(queue) < self._size() // 2:
                 return
-            taken = [queue.popleft() for _ in range(min(self._size, len(queue)))]
+            taken = [queue.popleft() for _ in range(min(self._size(), len(queue)))]
             del self._queues[key]
             if queue:
                 self._queues[key] = queue  # At the back, so that keys take turns.

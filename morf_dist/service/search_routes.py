@@ -11,7 +11,7 @@ from morf_dist.api.searching import FPIR, TOP_K
 from morf_dist.core.results import Result
 from morf_dist.core.settings import Align
 from morf_dist.faces.sources import given_name
-from morf_dist.pipeline.identification import BATCH, MAX_TOP_K
+from morf_dist.pipeline.identification import MAX_TOP_K
 from morf_dist.search.probes import Probe
 from morf_dist.service import failures, limits
 from morf_dist.service.backend import Backend
@@ -68,7 +68,7 @@ def search_routes(backend: Backend, metrics: Metrics) -> APIRouter:
         metrics.batch_size.observe(len(probes))
         return list(map(Answer, backend.searcher().identify_batch(probes, **options._asdict())))
 
-    router, batcher = APIRouter(tags=["search"]), Batcher(search, BATCH, backend.cores)
+    router, batcher = APIRouter(tags=["search"]), Batcher(search, backend.batch, backend.cores)
     metrics.gauge("morf_waiting_images", "Images waiting for the pool.", lambda: batcher.waiting)
 
     def submit(query: _Search, probe: Probe) -> asyncio.Future[Answer]:

@@ -123,7 +123,7 @@ def test_a_matcher_whose_embeddings_are_missing_is_refused(tmp_path):
 
 
 def test_the_pool_is_sized_from_the_gallery_and_the_cluster():
-    assert plan(photos=100, cores=8, memory=10**10, shards=None) == (1, 8)
-    assert plan(photos=100_000, cores=2, memory=10**10, shards=None) == (2, 1)
+    assert plan(photos=100, bytes_each=5000, cores=8, memory=10**10, shards=None) == (1, 8)
+    assert plan(photos=10**6, bytes_each=5000, cores=2, memory=10**10, shards=None) == (2, 1)
     with pytest.raises(MorfError, match="memory"):
-        plan(photos=10**8, cores=2, memory=10**10, shards=None)
+        plan(photos=10**8, bytes_each=5000, cores=2, memory=10**10, shards=None)

@@ -2,42 +2,50 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from morf_dist.search.holdings import Member
-from morf_dist.search.ranking import LONGEST_SHORTLIST, Hit, best, contenders, shortlist
+from morf_dist.search.ranking import LONGEST_SHORTLIST, Hit, best, contenders, decided, shortlist
 
 
-def hits_of(scores):
-    return [Hit(float(score), Member(f"{at:04}", None, 1)) for at, score in enumerate(scores)]
+def leads_of(estimates, people=None):
+    people = range(len(estimates)) if people is None else people
+    return [(-int(e), f"{at:04}", "", 0) for e, at in zip(estimates, people, strict=True)]
 
 
 @given(
     seed=st.integers(0, 1000),
-    people=st.integers(1, 3 * LONGEST_SHORTLIST),
+    people=st.integers(1, 6 * LONGEST_SHORTLIST),
+    fits=st.integers(1, 3),
     shards=st.integers(1, 5),
     count=st.integers(1, 12),
-    doubt=st.sampled_from([0, 0.5, 10]),
+    doubt=st.sampled_from([0, 5, 100]),
     leave_out_best=st.booleans(),
 )
 def test_the_shortlist_does_not_depend_on_the_shards(
-    seed, people, shards, count, doubt, leave_out_best
+    seed, people, fits, shards, count, doubt, leave_out_best
 ):
-    scores = np.random.default_rng(seed).standard_normal(people, np.float32).round(1)
-    hits = hits_of(scores)
-    left_out = best(hits, 1) if leave_out_best else []
-    offered = [
-        hits[shard::shards][column]
-        for shard in range(min(shards, people))
-        for pieces in [np.array_split(scores[None, shard::shards], 1 + seed % 7, axis=1)]
-        for column, _ in contenders(pieces, count, np.array([doubt]))[0]
-    ]
-    merged, whole = ([hit for hit in each if hit not in left_out] for each in (offered, hits))
-    assert shortlist(merged, count, doubt) == shortlist(whole, count, doubt)
+    estimates = np.random.default_rng(seed).normal(0, 10, (2, people, fits)).astype(np.int32)
+    offered = [], []
+    for own in np.array_split(np.arange(people), min(shards, people)):
+        runs = np.array_split(own, min(1 + seed % 7, len(own)))
+        pieces = [(estimates[:, run].reshape(2, -1), run.repeat(fits)) for run in runs]
+        for query, (kept, values) in enumerate(contenders(pieces, count, np.full(2, doubt))):
+            offered[query].extend(leads_of(values, kept))
+    for leads, table in zip(offered, estimates, strict=True):
+        everybody = leads_of(table.max(axis=1))
+        left_out = min(everybody) if leave_out_best else None
+        merged, whole = ([lead for lead in each if lead != left_out] for each in (leads, everybody))
+        assert shortlist(merged, count, doubt) == shortlist(whole, count, doubt)
 
 
 def test_a_clear_winner_keeps_the_shortlist_short():
-    assert len(shortlist(hits_of([9, *[1] * 500]), 3, doubt=2)) == 3
-    assert len(shortlist(hits_of([2, *[1] * 500]), 3, doubt=2)) == LONGEST_SHORTLIST
+    assert len(shortlist(leads_of([9, *[1] * 500]), 3, doubt=2)) == 3
+    assert len(shortlist(leads_of([2, *[1] * 500]), 3, doubt=2)) == LONGEST_SHORTLIST
+
+
+def test_only_a_wide_lead_decides():
+    assert decided([Hit(3, "a"), Hit(7, "b"), Hit(1, "c")])
+    assert not decided([Hit(6.5, "a"), Hit(7, "b"), Hit(1, "c")])
+    assert not decided([Hit(7, "b")])
 
 
 def test_ties_go_by_name():
-    assert [hit.member.name for hit in best(hits_of([1, 2, 2])[::-1], 2)] == ["0001", "0002"]
+    assert [hit.name for hit in best([Hit(2, "c"), Hit(2, "b"), Hit(1, "a")], 2)] == ["b", "c"]

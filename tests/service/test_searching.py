@@ -122,7 +122,7 @@ def test_what_waits_for_a_busy_pool_is_batched_by_its_options():
         return [item / factor for item in items]
 
     async def requests():
-        batcher = Batcher(scale, size=32, cores=1)
+        batcher = Batcher(scale, size=lambda: 32, cores=1)
         futures = []
         for factor, item in [(1, 0), (1, 1), (2, 2), (0, 3), (1, 4), (1, 5), (2, 6)]:
             futures.append(batcher.submit(factor, item))

@@ -33,7 +33,7 @@ def batch(images: list[Array]) -> Tensor:
 
 def fit(network: nn.Module, losses: Callable[[], dict[str, Tensor]], steps: int) -> None:
     """Minimise the sum of `losses`, which draws a new batch at each call."""
-    network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network.to(memory_format=torch.channels_last)  # type: ignore[call-overload, unused-ignore]
     optimiser = torch.optim.AdamW(network.parameters(), 3e-3, weight_decay=0.05, fused=True)
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimiser, lambda step: min((step + 1) / 200, 1, 1.4 * (1 - step / steps))

@@ -1,0 +1,123 @@
+"""People's codes, laid out so that a batch of queries can scan them all."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from typing import Any
+
+import cv2
+import numpy as np
+
+from morf_dist.core.arrays import Array
+from morf_dist.core.onnx_runtime import session
+from morf_dist.matching.indexed import Field, Lookup
+from morf_dist.search.holdings import Part
+from morf_dist.search.ranking import Lead, contenders
+
+# Enough people to outweigh Python, and few enough for the processor's cache.
+PEOPLE_PER_RUN = 2048
+# With seven-bit weights no processor's 8-bit products overflow, so all give the same sums.
+_LARGEST_WEIGHT, _ZERO = 63, 64
+_PRODUCT = f"""
+<ir_version: 8, opset_import: ["": 17]>
+product (uint8[M, K] weights, int8[K, N] codes) => (int32[M, N] sums) <uint8 zero = {{{_ZERO}}}>
+{{ sums = MatMulInteger(weights, codes, zero) }}
+"""
+
+
+class Run:
+    """Parts that are scanned together. Each field of their codes is a table (length, fits)."""
+
+    def __init__(self, parts: Sequence[Part], fields: Iterable[Field]) -> None:
+        self.parts = parts
+        self.people = sum(len(part.live) for part in parts)
+        fits = [np.diff(part.segment.fit_offsets) for part in parts]
+        live = np.concatenate([np.isin(range(part.info.people), part.live) for part in parts])
+        self.owners = np.repeat(np.arange(self.people), np.concatenate(fits)[live])
+        codes = np.concatenate([part.segment.codes for part in parts]).view(np.int8)
+        codes = codes[np.repeat(live, np.concatenate(fits))]
+        self.tables = {field: cv2.transpose(codes[:, slice(*field)]) for field in fields}
+
+
+class Index:
+    def __init__(
+        self, parts: Sequence[Part], fields: Sequence[Field], earlier: "Index | None"
+    ) -> None:
+        """It shares the full runs of `earlier` that have not changed."""
+        rest = dict.fromkeys(parts)
+        self._runs: list[Run] = []
+        for run in earlier._runs if earlier else ():
+            if run.people >= PEOPLE_PER_RUN and all(part in rest for part in run.parts):
+                self._runs.append(run)
+                for part in run.parts:
+                    del rest[part]
+        self._runs += (Run(group, fields) for group in _groups(rest))
+        self._parts = [part for run in self._runs for part in run.parts]
+        self._starts = np.cumsum([0, *(len(part.live) for part in self._parts)])
+
+    def leads(
+        self, lookups: Sequence[Lookup], doubts: Sequence[float], count: int
+    ) -> list[list[Lead]]:
+        """For each lookup, all who could be on the whole gallery's shortlist."""
+        # In this order the lookups that read one field are neighbours.
+        order = sorted(range(len(lookups)), key=lambda at: list(lookups[at]))
+        scan = _Scan([lookups[at] for at in order])
+        found = contenders(self._sums(scan), count, np.array(doubts)[order] / scan.steps)
+        return [self._named(scan.steps[row], *found[row]) for row in np.argsort(order).tolist()]
+
+    def _sums(self, scan: "_Scan") -> Iterator[tuple[Array, Array]]:
+        start = 0
+        for run in self._runs:
+            yield scan.sums(run), run.owners + start
+            start += run.people
+
+    def _named(self, step: float, people: Array, sums: Array) -> list[Lead]:
+        homes = self._starts.searchsorted(people, "right") - 1
+        parts = (self._parts[home] for home in homes.tolist())
+        places = (people - self._starts[homes]).tolist()
+        return [
+            (shortfall, part.segment.names[part.live[at]], part.info.id, part.live[at])
+            for shortfall, part, at in zip((-step * sums).tolist(), parts, places, strict=True)
+        ]
+
+
+class _Scan:
+    """Lookups in whole numbers. A sum times its lookup's step is an estimate."""
+
+    def __init__(self, lookups: Sequence[Lookup]) -> None:
+        largest = [max(np.abs(weights).max() for weights in each.values()) for each in lookups]
+        self.steps = np.maximum(largest, 1e-12, dtype=float) / _LARGEST_WEIGHT
+        self._weights: dict[Field, tuple[slice, Array]] = {}
+        for field in dict.fromkeys(field for lookup in lookups for field in lookup):
+            readers = [row for row, lookup in enumerate(lookups) if field in lookup]
+            rows = slice(readers[0], readers[-1] + 1)
+            nothing = np.zeros_like(lookups[readers[0]][field])
+            weights = np.array([lookup.get(field, nothing) for lookup in lookups[rows]])
+            levels = np.rint(weights / self.steps[rows, None]) + _ZERO
+            self._weights[field] = rows, levels.astype(np.uint8)
+
+    def sums(self, run: Run) -> Array:
+        """(lookups, fits)."""
+        total = np.zeros((len(self.steps), len(run.owners)), np.int32)
+        for field, (rows, weights) in self._weights.items():
+            total[rows] += _product().run(None, {"weights": weights, "codes": run.tables[field]})[0]
+        return total
+
+
+def _groups(parts: Iterable[Part]) -> Iterator[list[Part]]:
+    group, people = [], 0
+    for part in parts:
+        group.append(part)
+        people += len(part.live)
+        if people >= PEOPLE_PER_RUN:
+            yield group
+            group, people = [], 0
+    if group:
+        yield group
+
+
+@cache
+def _product() -> Any:
+    """NumPy has no fast product of bytes."""
+    from onnx.parser import parse_model
+
+    return session(parse_model(_PRODUCT).SerializeToString())
