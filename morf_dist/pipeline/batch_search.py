@@ -22,8 +22,8 @@ from morf_dist.search.shard import Ask
 
 # A gallery this small is rescored whole in less time than its shortlist could save.
 SMALLEST_SHORTLISTED = 2 * COHORT
-# Estimates are rough, so a few more people are rescored than are reported.
-SPARE = 2
+# Estimates are rough, so it takes a few scores to see that an answer is decided.
+FEWEST_SCORED = 5
 
 
 class BatchSearch:
@@ -60,7 +60,7 @@ class BatchSearch:
             thresholds.append(threshold)
         hits = list(map(self._cohort_hits, asks))
         if indexed and version.snapshot.people > SMALLEST_SHORTLISTED:
-            self._add_shortlisted(asks, hits, top_k + SPARE)
+            self._add_shortlisted(asks, hits, max(top_k, FEWEST_SCORED))
         elif version.snapshot.people > len(version.cohort):
             scored = set(self._cohort_evidence)
             for answer in self._team.ask_all("rank", self._queries, asks, top_k, scored):

@@ -10,7 +10,7 @@ from morf_dist.core.arrays import Array
 
 LONGEST_SHORTLIST = 200
 # In powers of ten, if the scores are calibrated.
-DECISIVE_LEAD = 1.5
+DECISIVE_LEAD = 1.2
 _LOWEST = -(2**31)
 
 Lead = tuple[float, str, str, int]

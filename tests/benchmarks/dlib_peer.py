@@ -4,6 +4,7 @@ speed.py runs this in the peer's own environment: PYTHON dlib_peer.py WEIGHTS PE
 It prints the photos a second, without start-up. With PEOPLE 0 nothing is searched.
 """
 
+import math
 import multiprocessing
 import os
 import sys
@@ -14,7 +15,8 @@ import dlib
 import faiss
 import numpy as np
 
-BATCH = 32
+# FAISS gains from batches up to about this size.
+BATCH = 256
 
 
 @cache
@@ -51,9 +53,11 @@ def identify(paths):
 if __name__ == "__main__":
     assert dlib.DLIB_USE_BLAS, "this dlib is not built with BLAS"
     paths = sys.stdin.read().splitlines()
-    batches = [paths[start : start + BATCH] for start in range(0, len(paths), BATCH)]
+    # As many for each core, so that none idles at the end.
+    count = os.cpu_count() * math.ceil(len(paths) / BATCH / os.cpu_count())
+    batches = [paths[start::count] for start in range(count)]
     with multiprocessing.Pool(initializer=tools) as pool:
-        pool.map(identify, batches[: 2 * os.cpu_count()], chunksize=1)
+        pool.map(identify, [paths[:32]] * 2 * os.cpu_count(), chunksize=1)
         start = time.perf_counter()
         pool.map(identify, batches, chunksize=1)
         print(len(paths) / (time.perf_counter() - start))

@@ -28,6 +28,8 @@ from morf_dist.faces.alignment import main_face
 from morf_dist.faces.decoding import decode
 from morf_dist.gallery.gallery import Gallery
 from morf_dist.matching.inference import resnet_weights
+from morf_dist.matching.judge import evidence
+from morf_dist.matching.recogniser import Recogniser
 from morf_dist.pipeline.identification import Searcher
 from morf_dist.pipeline.in_process import InProcess
 from morf_dist.relighting.morf.paper_form import Morf, observations
@@ -36,6 +38,7 @@ from tests.benchmarks.accuracy import entries, experiment, report
 from tests.benchmarks.paper_peer import GeneralOptimiser
 
 SOURCE_BATCH = 100_000
+MORF = (sys.executable, "-m", "morf_dist")
 
 
 @cache
@@ -135,9 +138,28 @@ def gallery_of(people):
             batch = range(start, min(start + SOURCE_BATCH, people))
             list(write_people(model, batch, (0, 0), source, ray))
             rate = len(batch) / seconds(morf_dist.enroll, source, path, cluster="local")
-        driver = psutil.Process().memory_info().rss / 1e6
-        print(f"  enrolled up to {batch.stop}: {rate:.0f}/s, driver {driver:.0f} MB", flush=True)
+        print(f"  enrolled up to {batch.stop}: {rate:.0f}/s", flush=True)
     return Gallery.open(path)
+
+
+def latencies(pool, probes, rate):
+    """Of probes in random order that arrive at random, each timed from when it was due."""
+    random = np.random.default_rng(0)
+    due = time.perf_counter() + np.cumsum(random.exponential(1 / rate, len(probes)))
+
+    def arrivals():
+        for moment, at in zip(due, random.permutation(len(probes)), strict=True):
+            time.sleep(max(0, moment - time.perf_counter()))
+            yield probes[at]
+
+    return np.array([time.perf_counter() for _ in pool.identify(arrivals())]) - due
+
+
+def memory():
+    """Gigabytes in this process and Ray's, besides mapped files."""
+    me = psutil.Process()
+    usages = [process.memory_info() for process in (me, *me.children(recursive=True))]
+    return sum(usage.rss - usage.shared for usage in usages) / 1e9
 
 
 def identify():
@@ -150,16 +172,74 @@ def identify():
             with connect("local", None) as ray, Searcher(gallery, ray) as pool:
                 ready = seconds(pool.refresh)
                 list(pool.identify(probes[::10]))
-                ours = len(probes) / seconds(list, pool.identify(probes))
-                waits = [seconds(pool.identify_batch, [probe]) for probe in probes[::12]]
-                report(f"{name} among {people}", list(pool.trials(probes, top_k=2)))
-            flat, alone = dlib(probes[::2], people), dlib(probes[::2])
+                ours = 2 * len(probes) / seconds(list, pool.identify(2 * probes))
+                waits, held = latencies(pool, probes[::2], ours / 2), memory()
+                report(f"{name} among {people}", list(pool.trials(probes)))
+            flat, alone = dlib(probes, people), dlib(probes)
             print(
                 f"  {ours:.0f}/s; dlib with flat FAISS {flat:.0f}/s, {ours / flat:.2f}x; "
                 f"dlib with no search {alone:.0f}/s, {ours / alone:.2f}x; ready in {ready:.1f} s; "
-                f"lone probes {np.percentile(waits, [50, 99]).round(3)} s",
+                f"p50 and p99 at half load {np.percentile(waits, [50, 99]).round(3)} s; "
+                f"{held:.2f} GB",
                 flush=True,
             )
+
+
+def recall():
+    """The exhaustive search is too slow for all probes, so it gets the fast one's misses."""
+    gallery, probes = gallery_of(20_000), fold()[1]
+    with connect("local", None) as ray:
+        with Searcher(gallery, ray) as pool:
+            missed = misses(pool, probes)
+        with Searcher(gallery, ray, exhaustive=True, shards=ray.cores) as pool:
+            rescued = len(missed) - len(misses(pool, missed))
+    print(f"the fast path misses {len(missed)} of {len(probes)}; --exhaustive gets {rescued} right")
+
+
+def misses(pool, probes):
+    pairs = zip(probes, pool.identify(probes), strict=True)
+    return [probe for probe, r in pairs if r.error or r.candidates[0].subject != probe.subject]
+
+
+def likeness():
+    """The best evidence that real and synthetic distractors get from each Yale B probe."""
+    gallery, tops = gallery_of(20_000), []
+    recogniser = Recogniser(gallery.recipe, gallery.model)
+    matcher, segments = recogniser.matcher, map(gallery.read, gallery.snapshot().segments.values())
+    matcher.quick = True
+    people = [segment.person(at) for segment in segments for at in range(len(segment.names))]
+    queries = matcher.queries([main_face(decode(e.read()), "auto") for e in fold()[1][::12]])
+    real = {entry.subject for entry in lfw()[0]}
+    for kind in (real.__contains__, lambda name: name.startswith("synthetic")):
+        chosen = [person for person in people if kind(person.name)][:2000]
+        templates = [matcher.template(recogniser.augmented(person)) for person in chosen]
+        tops.append(evidence(matcher, queries, templates).max(axis=1).mean(axis=0).round(2))
+    print(f"top evidence of network and blocks: real {tops[0]}, synthetic {tops[1]}")
+
+
+def growth():
+    """Whole commands, start-up included."""
+
+    def run(*commands):
+        start, peak = time.perf_counter(), 0
+        running = [psutil.Popen([*MORF, "enroll", *command, "--no-images"]) for command in commands]
+        while running[0].poll() is None:
+            peak = max(peak, running[0].memory_info().rss)
+            time.sleep(0.1)
+        assert not any(process.wait(600) for process in running)
+        return time.perf_counter() - start, peak / 1e6
+
+    for people in (10_000, 100_000):
+        with tempfile.TemporaryDirectory(dir=OPTIONS.work) as folder, connect("local", None) as ray:
+            halves = [f"{folder}/{half}" for half in range(2)]
+            list(write_people(default_model(), range(people), (0, 0), f"{folder}/all", ray))
+            taken, peak = run([f"{folder}/all", f"{folder}/gallery", "--cluster", "local"])
+            print(f"{people} on Ray: {people / taken:.0f}/s, driver {peak:.0f} MB", flush=True)
+            if people == 10_000:
+                for at, half in enumerate(halves):
+                    list(write_people(default_model(), range(at, people, 2), (0, 0), half, ray))
+                bare, _ = run(*([half, f"{half}-gallery", "--cluster", "none"] for half in halves))
+                print(f"  two bare processes: {people / bare:.0f}/s; Ray {bare / taken:.0%}")
 
 
 def small_jobs():
@@ -167,12 +247,15 @@ def small_jobs():
         photos, probes = lfw()
         morf_dist.enroll(photos[:100], folder)
         for arguments in (["--help"], ["identify", folder, probes[0].path]):
-            command = [sys.executable, "-m", "morf_dist", *arguments]
+            command = [*MORF, *arguments]
             runs = [seconds(subprocess.check_output, command, timeout=60) for _ in range(5)]
             print(f"morf {arguments[0]}: {np.median(runs):.2f} s")
 
 
-PARTS = {"small-jobs": small_jobs, "enrol": enrol, "paper": paper, "identify": identify}
+PARTS = {
+    part.__name__.replace("_", "-"): part
+    for part in (small_jobs, enrol, paper, growth, identify, recall, likeness)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -35,15 +35,12 @@ class LogMorf(MorfForm):
         return Fit(frontal, state.astype(np.float16))
 
     def render(self, crop: Array, state: Array, lights: Array) -> Array:
-        warp, own_light, strength = np.split(state.astype(np.float32), [WARP_SIZE, WARP_SIZE + 2])
-        where = reference_positions(warp)
-        own_shading = sample(self._ratio(*own_light.tolist()), where) ** strength
-        texture = (crop + np.float32(FLOOR)) / own_shading
-        # OpenCV warps four channels in the time of one.
-        textures = cv2.merge([texture] * 4)
-        relit: list[Array] = []
-        for start in range(0, len(lights), 4):
-            ratios = [self._ratio(*light) for light in lights[start : start + 4].tolist()]
-            lit = sample(cv2.merge((ratios * 4)[:4]), where) * textures
-            relit += cv2.split(cv2.subtract(lit, np.full(4, FLOOR, float), dtype=cv2.CV_8U))
-        return np.array(relit[: len(lights)], np.uint8).reshape(-1, *crop.shape)
+        where = reference_positions(state[:WARP_SIZE])
+        *own_light, strength = state[WARP_SIZE:].tolist()
+        floor = np.full(crop.shape, FLOOR, np.float32)
+        texture = (crop + floor) / sample(self._ratio(*own_light), where) ** strength
+        relit = np.empty((len(lights), *crop.shape), np.uint8)
+        for image, light in zip(relit, lights.tolist(), strict=True):
+            lit = sample(self._ratio(*light), where) * texture
+            cv2.subtract(lit, floor, image, dtype=cv2.CV_8U)
+        return relit
