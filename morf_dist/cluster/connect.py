@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
+from threadpoolctl import threadpool_limits
+
 from morf_dist.cluster import session
 from morf_dist.cluster.embedded import usable_cores
 from morf_dist.core.storage import Location
@@ -31,7 +33,9 @@ def connect(
     if cluster == "auto" and not session.surrounded():
         cluster = "local" if size is None or _worth_starting_ray(size) else "none"
     if cluster == "none":
-        yield InProcess()
+        # As on Ray's workers. With more threads, sums round differently and scores would differ.
+        with threadpool_limits(1, "blas"):
+            yield InProcess()
         return
     with session.attached(cluster):
         from morf_dist.cluster.executor import RayExecutor

@@ -33,8 +33,8 @@ class Jobs:
                 f"not {address!r}"
             )
         self.address = address
-        for handler in logging.getLogger("ray").handlers:
-            handler.setLevel(logging.ERROR)
+        for talkative in ("", ".dashboard.modules.dashboard_sdk", ".dashboard.modules.job.sdk"):
+            logging.getLogger(f"ray{talkative}").setLevel(logging.ERROR)
         # Ray would let these overrule the address given.
         overruling = dict.fromkeys(["RAY_ADDRESS", "RAY_API_SERVER_ADDRESS"])
         with self._explained(), environment(overruling):

@@ -79,19 +79,18 @@ def decoded(container: InputContainer) -> Iterator[Frame]:
 
 
 def _open(video: Video, stack: ExitStack) -> InputContainer:
-    open_input = partial(av.open, mode="r", metadata_errors="replace")
     if not is_feed(video.location):
         # With no protocol allowed, a playlist under a video's name cannot open anything else.
         # Made-up timestamps would come out of order in AVI files.
         options = {"protocol_whitelist": "none", "fflags": "-genpts"}
         if not (file := _file(video.location, stack)).peek():
             raise Rejected("the file is empty")
-        return open_input(file, container_options=options)
+        return av.open(file, "r", container_options=options)
     if video.camera is None:
-        return open_input(video.location, container_options=_network_options(), timeout=STALL)
+        return av.open(video.location, "r", container_options=_network_options(), timeout=STALL)
     if sys.platform == "darwin":
-        return open_input(str(video.camera), format="avfoundation", options={"framerate": "30"})
-    return open_input(f"/dev/video{video.camera}", format="v4l2", timeout=STALL)
+        return av.open(str(video.camera), "r", format="avfoundation", options={"framerate": "30"})
+    return av.open(f"/dev/video{video.camera}", "r", format="v4l2", timeout=STALL)
 
 
 def _file(path: str, stack: ExitStack) -> BufferedReader | BufferedRandom:

@@ -8,10 +8,12 @@ from ray.cluster_utils import Cluster
 if __name__ == "__main__":
     cluster = Cluster()
     head = {"include_dashboard": True, "dashboard_port": int(sys.argv[1]), "no_monitor": True}
-    for line in sys.stdin:
+    for number, line in enumerate(sys.stdin):
         node = cluster.add_node(
             num_cpus=1,
             include_log_monitor=False,
+            # Each node unpacks a job afresh, and would do so over another node's copy.
+            runtime_env_dir_name=f"resources-{number}",
             env_vars=json.loads(line),
             **({} if cluster.head_node else head),
         )

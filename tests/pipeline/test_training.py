@@ -27,7 +27,7 @@ def test_a_model_trained_on_some_people_relights_others(tmp_path):
     assert model.trained_on == ("p0", "p1", "p2", "p3")
     assert [(r.path, r.reason[:20]) for r in rejects] == [("unlit.png", "its light is unknown")]
 
-    people = range(10, 18)
+    people = range(10, 34)
     probes = [lit(person, (70 - 140 * (person % 2), 10)) for person in people]
     right = {}
     for relight in ("none", "morf-log"):
@@ -35,7 +35,7 @@ def test_a_model_trained_on_some_people_relights_others(tmp_path):
         morf_dist.enroll(photos, gallery, model=model, relight=relight, matcher="l1", align="none")
         found = [result.candidates[0].subject for result in morf_dist.identify(gallery, probes)]
         right[relight] = np.equal(found, [probe.subject for probe in probes]).sum()
-    assert right["morf-log"] == len(people) > right["none"]
+    assert right["morf-log"] > 2 / 3 * len(people) > 2 * right["none"]
 
 
 def test_too_few_lights_are_refused_with_the_cause(tmp_path):

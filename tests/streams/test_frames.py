@@ -56,6 +56,16 @@ def test_wide_pixels_are_made_square(tmp_path):
     assert difference(frame, UPRIGHT) < 3
 
 
+def test_a_title_in_another_encoding_does_no_harm(tmp_path):
+    def prepare(stream):
+        stream.metadata["title"] = "Cafe door"
+
+    file = Path(film(tmp_path / "a.mkv", [UPRIGHT] * 3, prepare=prepare))
+    before, _, after = file.read_bytes().partition(b"Cafe door")
+    file.write_bytes(before + "Café door".encode("latin-1") + after)
+    assert len(read(file)) == 3
+
+
 def test_a_video_on_s3(tmp_path, s3):
     write_bytes(f"{s3}/a.mp4", Path(film(tmp_path / "a.mp4", [UPRIGHT] * 3)).read_bytes())
     assert len(read(f"{s3}/a.mp4")) == 3
