@@ -23,6 +23,8 @@ from morf_dist.relighting.morf.warps import FULL, HALF, resized, sample, warped
 
 # The quotient map never brightens a pixel more than 1 / DEEPEST_SHADOW times.
 DEEPEST_SHADOW = 0.2
+# A cubic falls below zero where a real shadow still shows the skin.
+AMBIENT = 0.05
 
 
 class Morf(MorfForm):
@@ -60,7 +62,8 @@ class Morf(MorfForm):
         forward_warped = np.stack([sample(field, where) for field in evaluate(controls, FULL)])
 
         def shading(light: Array) -> Array:
-            return np.tensordot(tensor_basis(light).astype(np.float32), forward_warped, 1)
+            direct = np.tensordot(tensor_basis(light).astype(np.float32), forward_warped, 1)
+            return AMBIENT + (1 - AMBIENT) * np.maximum(direct, 0)
 
         quotient_map = crop / np.maximum(shading(own_light), DEEPEST_SHADOW)
         return grey_levels([shading(light) * quotient_map for light in lights])
