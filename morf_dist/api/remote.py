@@ -63,7 +63,7 @@ class Remote:
         def job(batch: list[Probe]) -> Iterator[Result]:
             return chain.from_iterable(self.identify_batch(batch, **options))
 
-        return map_batches(job, probes, BATCH, _REQUESTS)
+        return map_batches(job, probes, BATCH, _REQUESTS // 2)
 
     def identify_batch(self, probes: Sequence[Probe], **options: Any) -> list[list[Result]]:
         if not probes:

@@ -23,17 +23,17 @@ _COLUMNS = ("crops", "embeddings", "states", "codes")
 class Roster:
     """Who is in a segment, retired or not, and which rows are whose."""
 
-    names: list[str]
-    photo_offsets: list[int]
+    names: Sequence[str]
+    photo_offsets: Sequence[int]
     """Person i has the photo rows from `photo_offsets[i]` up to `photo_offsets[i + 1]`."""
-    fit_offsets: list[int]
+    fit_offsets: Sequence[int]
     """The same for fit rows."""
-    fit_photos: list[int]
+    fit_photos: Sequence[int]
     """For each fit, which of its person's photos it relights, counted from their first."""
-    resolutions: list[float]
-    sources: list[str]
-    digests: list[str]
-    stamps: list[str]
+    resolutions: Sequence[float]
+    sources: Sequence[str]
+    digests: Sequence[str]
+    stamps: Sequence[str]
 
     def photo_rows(self, position: int) -> range:
         return range(*self.photo_offsets[position : position + 2])
@@ -91,7 +91,8 @@ class SegmentFiles:
 
 
 def read_roster(segment: Folder, expected: int | None = None) -> Roster:
-    return Roster(**read_group(segment / "people", expected))
+    # The garbage collector skips such tuples, and would walk a million people's lists.
+    return Roster(**{k: tuple(v) for k, v in read_group(segment / "people", expected).items()})
 
 
 def write_segment(

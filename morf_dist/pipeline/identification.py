@@ -180,15 +180,14 @@ class Searcher:
         self, job: Callable[[list[Probe]], list[T]], probes: Iterable[Probe]
     ) -> Iterator[T]:
         self.refresh()
-        # With a second batch waiting, no actor idles between the rounds of the first.
-        return map_batches(job, probes, self.batch, workers=2 * len(self.pool))
+        return map_batches(job, probes, self.batch, self.pool.replicas)
 
     def _describe(
         self, team: Team, probes: Sequence[Probe], align: Align | None, all_faces: bool
     ) -> tuple[list[list[Described]], list[Described]]:
         """The faces of each probe, and all those that can be searched for."""
         align = replace(self.gallery.recipe, align=align or self.gallery.recipe.align).align
-        described = team.ask_one("describe", probes, align, all_faces)
+        described = team.share_out("describe", probes, align, all_faces)
         return described, [face for faces in described for face in faces if not face.record.error]
 
     def _identify(

@@ -44,11 +44,15 @@ class Version:
 class Team:
     """One replica of every shard, at one version."""
 
-    def __init__(self, actors: Sequence[Actor], lead: Actor, version: Version) -> None:
-        self._actors, self._lead, self.version = actors, lead, version
+    def __init__(self, actors: Sequence[Actor], version: Version) -> None:
+        self._actors, self.version = actors, version
 
-    def ask_one(self, method: str, *args: Any) -> Any:
-        return self._lead.call(method, self.version.snapshot.version, *args).result()
+    def share_out(self, method: str, items: Sequence[Any], *args: Any) -> list[Any]:
+        """An answer for each item, from work that any shard can do."""
+        number, each = self.version.snapshot.version, math.ceil(len(items) / len(self._actors))
+        shares = zip(self._actors, range(0, len(items), each or 1), strict=False)
+        calls = [actor.call(method, number, items[at : at + each], *args) for actor, at in shares]
+        return [answer for call in calls for answer in call.result()]
 
     def ask_all(self, method: str, *args: Any) -> list[Any]:
         """Every shard's answer, or an error: never an answer from part of the gallery."""
@@ -82,10 +86,7 @@ class Pool:
         self._homes: dict[str, int] = {}
         self._latest: Version | None = None
         self._pins: Counter[int] = Counter()
-        self._busy = Counter(dict.fromkeys(range(len(self._actors)), 0))
-
-    def __len__(self) -> int:
-        return len(self._actors)
+        self._busy = Counter(dict.fromkeys(range(self.replicas), 0))
 
     def run(self, job: Callable[[Team], T]) -> T:
         """Run `job` on the latest version; again if a shard was restarted under it."""
@@ -107,15 +108,15 @@ class Pool:
     def _team(self) -> Iterator[Team]:
         with self._lock:
             version = self._current()
-            number, lead = version.snapshot.version, min(self._busy, key=self._busy.__getitem__)
+            number, team = version.snapshot.version, min(self._busy, key=self._busy.__getitem__)
             self._pins[number] += 1
-            self._busy[lead] += 1
-        first = lead - lead % self.shards
+            self._busy[team] += 1
+        first = team * self.shards
         try:
-            yield Team(self._actors[first : first + self.shards], self._actors[lead], version)
+            yield Team(self._actors[first : first + self.shards], version)
         finally:
             with self._lock:
-                self._busy[lead] -= 1
+                self._busy[team] -= 1
                 self._pins -= Counter([number])
                 if number not in self._pins and version is not self._latest:
                     self._forget_old_versions()

@@ -19,16 +19,18 @@ class _End:
 def map_batches(
     function: Callable[[list[T]], Iterable[R]], items: Iterable[T], size: int, workers: int
 ) -> Iterator[R]:
-    """`function` over batches of `items`, on `workers` threads.
+    """`function` over batches of `items`, on threads, for `workers` that can each take one.
 
     A batch is whatever has arrived when a worker is free, up to `size`. So a slow source is
-    answered item by item, a fast one in full batches, and memory stays flat.
+    answered item by item, a fast one in full batches, and memory stays flat. A full batch may
+    also wait behind each worker's, and fills the pauses in it.
     """
     arrived: queue.Queue[Any] = queue.Queue(size)
     started: queue.Queue[Future[Iterable[R]] | _End] = queue.Queue()
-    free = threading.Semaphore(workers)
+    free = threading.Semaphore(2 * workers)
     stopped = threading.Event()
-    pool = ThreadPoolExecutor(workers)
+    pool = ThreadPoolExecutor(2 * workers)
+    running: set[Future[Iterable[R]]] = set()
 
     def offer(item: T | _End) -> bool:
         while not stopped.is_set():
@@ -47,14 +49,19 @@ def map_batches(
     def dispatch() -> None:
         while free.acquire() and not stopped.is_set():
             batch = [arrived.get()]
-            with suppress(queue.Empty):
-                while len(batch) < size and not isinstance(batch[-1], _End):
-                    batch.append(arrived.get(timeout=0.002))
+            while len(batch) < size and not isinstance(batch[-1], _End):
+                try:
+                    batch.append(arrived.get(timeout=0.001))
+                except queue.Empty:
+                    if len(running) < workers:
+                        break
             end = batch.pop() if isinstance(batch[-1], _End) else None
             # The pool refuses work once the reader of the results has left.
             with suppress(RuntimeError):
                 if batch:
-                    started.put(pool.submit(function, batch))
+                    running.add(future := pool.submit(function, batch))
+                    future.add_done_callback(running.discard)
+                    started.put(future)
             if end:
                 started.put(end)
                 return

@@ -27,7 +27,7 @@ class Part:
 
     def __init__(self, info: SegmentInfo, segment: Segment, cohort_size: int) -> None:
         self.info, self.segment = info, segment
-        self.live = info.live
+        self.live = tuple(info.live)
         members = list(map(self.member, self.live))
         self.photos = sum(member.photos for member in members)
         self.cohort = heapq.nsmallest(cohort_size, members, key=lot)

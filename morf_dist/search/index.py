@@ -13,8 +13,9 @@ from morf_dist.matching.indexed import Field, Lookup
 from morf_dist.search.holdings import Part
 from morf_dist.search.ranking import Lead, contenders
 
-# Enough people to outweigh Python, and few enough for the processor's cache.
-PEOPLE_PER_RUN = 2048
+# Enough people to outweigh Python, and few enough for the processor's cache, where rows whose
+# length is a power of two would collide.
+PEOPLE_PER_RUN = 2300
 # With seven-bit weights no processor's 8-bit products overflow, so all give the same sums.
 _LARGEST_WEIGHT, _ZERO = 63, 64
 _PRODUCT = f"""

@@ -1,5 +1,6 @@
 import itertools
 import queue
+import threading
 import time
 
 import pytest
@@ -25,13 +26,34 @@ def test_a_pausing_source_is_answered_item_by_item():
     assert list(results) == []
 
 
+def test_items_gather_into_one_batch_while_the_worker_is_busy():
+    source, busy, done = queue.Queue(), threading.Event(), threading.Event()
+
+    def hold(batch):
+        busy.set()
+        done.wait(60)
+        return [batch]
+
+    def trickle():
+        source.put(0)
+        busy.wait(60)
+        for item in (1, 2, 3, None):
+            time.sleep(0.02)
+            source.put(item)
+        time.sleep(0.5)
+        done.set()
+
+    threading.Thread(target=trickle).start()
+    assert list(map_batches(hold, iter(source.get, None), size=32, workers=1)) == [[0], [1, 2, 3]]
+
+
 def test_an_endless_source_is_read_only_a_little_ahead():
     source = itertools.count()
     results = map_batches(list, source, size=4, workers=2)
     assert next(results) == 0
     time.sleep(0.1)
     results.close()
-    assert next(source) < 20
+    assert next(source) < 30
 
 
 def test_a_failing_source_gives_its_results_and_then_its_error():
