@@ -1,21 +1,18 @@
 """Face networks on ONNX Runtime: dlib's ResNet, or the user's own."""
 
 import json
-import zlib
-from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from importlib.resources import files
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import platformdirs
 
 from morf_dist.core.arrays import Array
 from morf_dist.core.errors import MorfError, UsageError
-from morf_dist.core.onnx_runtime import session
-from morf_dist.core.storage import StorageError, read_bytes, write_bytes
+from morf_dist.core.onnx_runtime import cached_graph, session
+from morf_dist.core.storage import read_bytes
 from morf_dist.faces.geometry import resample, similarity
 
 _BATCH = 16
@@ -46,23 +43,18 @@ def resnet_weights() -> Path:
 
 
 def cached_resnet_graph(exact: bool = True) -> bytes:
-    """The converted network. A cache that is damaged or read-only only costs a conversion."""
-    path = platformdirs.user_cache_path("morf_dist") / f"resnet-2-{32 if exact else 8}.graph"
-    with suppress(StorageError):
-        stored = read_bytes(path)
-        graph = stored[4:]
-        if stored[:4] == _checksum(graph):
-            return graph
+    return cached_graph(f"resnet-2-{32 if exact else 8}", partial(_converted_resnet, exact))
+
+
+def _converted_resnet(exact: bool) -> bytes:
     from morf_dist.matching.eight_bit import eight_bit_graph
     from morf_dist.matching.resnet_graph import resnet_graph
 
     graph = resnet_graph(read_bytes(resnet_weights()))
-    if not exact:
-        ranges = files("morf_dist").joinpath("assets", "resnet_ranges.json").read_bytes()
-        graph = eight_bit_graph(graph, json.loads(ranges))
-    with suppress(StorageError):
-        write_bytes(path, _checksum(graph) + graph)
-    return graph
+    if exact:
+        return graph
+    ranges = files("morf_dist").joinpath("assets", "resnet_ranges.json").read_bytes()
+    return eight_bit_graph(graph, json.loads(ranges))
 
 
 class ArcFaceNetwork:
@@ -119,10 +111,6 @@ class ArcFaceNetwork:
 @cache
 def _resnet(exact: bool) -> Any:
     return session(cached_resnet_graph(exact))
-
-
-def _checksum(data: bytes) -> bytes:
-    return zlib.crc32(data, 1).to_bytes(4)
 
 
 def _fixed(dimension: int | str | None) -> int | None:

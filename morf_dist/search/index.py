@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from morf_dist.core.arrays import Array
-from morf_dist.core.onnx_runtime import session
+from morf_dist.core.onnx_runtime import cached_graph, session
 from morf_dist.matching.indexed import Field, Lookup
 from morf_dist.search.holdings import Part
 from morf_dist.search.ranking import Lead, contenders
@@ -119,6 +119,10 @@ def _groups(parts: Iterable[Part]) -> Iterator[list[Part]]:
 @cache
 def _product() -> Any:
     """NumPy has no fast product of bytes."""
+    return session(cached_graph("product-1", _product_graph))
+
+
+def _product_graph() -> bytes:
     from onnx.parser import parse_model
 
-    return session(parse_model(_PRODUCT).SerializeToString())
+    return parse_model(_PRODUCT).SerializeToString()
