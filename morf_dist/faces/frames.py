@@ -5,6 +5,7 @@ import ssl
 import sys
 import tempfile
 import threading
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -31,6 +32,8 @@ MAX_FRAME_PIXELS = 40_000_000
 # Containers round their length, and some count a last sound that they do not hold.
 _MISSING_SECONDS = 1.0
 _per_thread = threading.local()
+# One set of options serves every protocol, and each uses only its own.
+warnings.filterwarnings("ignore", category=av.UnusedOptionWarning, module=__name__)
 
 
 @dataclass(frozen=True)
@@ -60,9 +63,10 @@ def decoded(container: InputContainer) -> Iterator[Frame]:
     stream: Any = container.streams.best("video")
     if stream is None or stream.codec_context is None:
         raise Rejected("it holds no video that can be decoded")
-    stream.thread_type = "AUTO"
-    stream.codec_context.options = {"max_pixels": str(MAX_FRAME_PIXELS)}
-    if stream.width * stream.height > MAX_FRAME_PIXELS:
+    decoder = stream.codec_context
+    decoder.thread_type = "AUTO"
+    decoder.options = {"max_pixels": str(MAX_FRAME_PIXELS)}
+    if decoder.width * decoder.height > MAX_FRAME_PIXELS:
         raise Rejected(f"its frames are over the limit of {MAX_FRAME_PIXELS // 10**6} megapixels")
     usual_step = 1 / float(stream.guessed_rate or 25)
     time, last = 0.0, None

@@ -41,7 +41,7 @@ def test_enrol_into_s3_and_identify(cluster, faces, s3, tmp_path):
     assert job["status"] == "SUCCEEDED"
     assert all(secret not in jobs.text + log for secret in (SECRET, cluster.env["RAY_AUTH_TOKEN"]))
     shipped = {path.name for path in cluster.folder.glob("ray/*/*/working_dir_files/*/*")}
-    assert shipped == {"morf_dist", "my.toml", "plug_ins.py"}
+    assert shipped - {"__pycache__"} == {"morf_dist", "my.toml", "plug_ins.py"}
 
     status, job, err = submit(
         *(cluster, "--include", PLUG_INS, "--detach", "--", "identify", f"{s3}/gallery"),

@@ -45,7 +45,7 @@ def film(path, frames, rate=10, *, prepare=None, encoder=None, **container_optio
         )
         for number, pixels in enumerate(frames):
             if number == 0:
-                stream.height, stream.width = pixels.shape[:2]
+                stream.codec_context.height, stream.codec_context.width = pixels.shape[:2]
                 if prepare:
                     prepare(stream)
             kind = "gray" if pixels.ndim == 2 else "rgb24"
