@@ -69,7 +69,8 @@ def _best_fits(found: Array) -> Array:
 def _pruned(found: Sequence[Array], floors: Array, count: int, doubts: Array) -> list[Array]:
     """Raises `floors`, and gives what each query still has above its own."""
     table = np.hstack(found)
-    order = np.argsort(table[0].astype(np.uint16), kind="stable")
+    # Narrow integers get a radix sort.
+    order = np.argsort(table[0].astype(np.min_scalar_type(len(doubts))), kind="stable")
     ends = np.bincount(table[0], minlength=len(doubts)).cumsum()
     kept = []
     for query, columns in enumerate(np.split(order, ends[:-1])):

@@ -66,6 +66,14 @@ def test_shards_change_nothing_on_the_fast_path(stored):
     assert list(searcher(stored, shards=3).identify(some)) == list(searcher(stored).identify(some))
 
 
+def test_a_shard_may_hold_one_person_or_nobody(gallery):
+    enrol([200], gallery)
+    some = probes([3, 200, 500])
+    results = list(searcher(gallery, shards=16).identify(some))
+    assert [result.subject for result in results] == ["p3", "p200", None]
+    assert results == list(searcher(gallery).identify(some))
+
+
 def test_strangers_are_unknown(stored):
     results = list(searcher(stored).identify(probes(range(1000, 1040))))
     assert sum(result.subject is not None for result in results) <= 2
