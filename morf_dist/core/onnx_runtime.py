@@ -9,6 +9,9 @@ import platformdirs
 
 from morf_dist.core.storage import StorageError, read_bytes, write_bytes
 
+# With all 8 bits, sums overflow on processors without VNNI, and machines would disagree.
+GREATEST_WEIGHT = 63
+
 
 def session(graph: bytes) -> Any:
     """On one thread, since there is a worker for each core."""

@@ -13,13 +13,11 @@ import onnx
 from onnx import helper, numpy_helper
 
 from morf_dist.core.arrays import Array
-from morf_dist.core.onnx_runtime import session
+from morf_dist.core.onnx_runtime import GREATEST_WEIGHT, session
 
 Ranges = Mapping[str, Sequence[float]]
 """The least and greatest usual value of each feature map, by its name in the graph."""
 
-# With all 8 bits, sums overflow on processors without VNNI, and machines would disagree.
-_GREATEST_WEIGHT = 63
 _KEEP_RANGE = ("Transpose", "MaxPool", "AveragePool", "Pad")
 
 
@@ -48,7 +46,7 @@ def eight_bit_graph(graph: bytes, ranges: Ranges) -> bytes:
             continue
         if node.op_type == "Conv":
             filters, biases = (constants[name] for name in node.input[1:])
-            steps = np.abs(filters).max(axis=(1, 2, 3)) / _GREATEST_WEIGHT + np.float32(1e-8)
+            steps = np.abs(filters).max(axis=(1, 2, 3)) / GREATEST_WEIGHT + np.float32(1e-8)
             node.input[1] = rounded(filters, steps, np.int8)
             node.input[2] = rounded(biases, steps * constants[grids[source][0]], np.int32)
         nodes.append(node)

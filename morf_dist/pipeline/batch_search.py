@@ -5,8 +5,6 @@ from dataclasses import replace
 from functools import cached_property
 from operator import add
 
-import numpy as np
-
 from morf_dist.core.arrays import Array
 from morf_dist.core.results import Candidate, Result
 from morf_dist.gallery.snapshot import Address
@@ -86,9 +84,9 @@ class BatchSearch:
         return {name: rows for answer in answers for name, rows in answer.items()}
 
     def _cohort_hits(self, ask: Ask) -> list[Hit]:
-        names = [name for name in self._cohort_evidence if name != ask.without]
-        rows = np.array([self._cohort_evidence[name][ask.query] for name in names])
-        return list(map(Hit, ask.scale(rows).tolist(), names)) if names else []
+        names = [member.name for member in self._team.version.cohort if member.name != ask.without]
+        scores = ask.scale(self.cohort(ask.query, ask.without, len(names)).evidence)
+        return list(map(Hit, scores.tolist(), names))
 
     def _add_shortlisted(self, asks: Sequence[Ask], hits: Sequence[list[Hit]], count: int) -> None:
         """Scores each shortlist in ever longer stretches, until its answer is decided."""

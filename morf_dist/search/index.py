@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from morf_dist.core.arrays import Array
-from morf_dist.core.onnx_runtime import cached_graph, session
+from morf_dist.core.onnx_runtime import GREATEST_WEIGHT, cached_graph, session
 from morf_dist.matching.indexed import Field, Lookup
 from morf_dist.search.holdings import Part
 from morf_dist.search.ranking import Lead, contenders
@@ -16,8 +16,7 @@ from morf_dist.search.ranking import Lead, contenders
 # Enough people to outweigh Python, and few enough for the processor's cache, where rows whose
 # length is a power of two would collide.
 PEOPLE_PER_RUN = 2300
-# With seven-bit weights no processor's 8-bit products overflow, so all give the same sums.
-_LARGEST_WEIGHT, _ZERO = 63, 64
+_ZERO = GREATEST_WEIGHT + 1
 _PRODUCT = f"""
 <ir_version: 8, opset_import: ["": 17]>
 product (uint8[M, K] weights, int8[K, N] codes) => (int32[M, N] sums) <uint8 zero = {{{_ZERO}}}>
@@ -31,11 +30,11 @@ class Run:
     def __init__(self, parts: Sequence[Part], fields: Iterable[Field]) -> None:
         self.parts = parts
         self.people = sum(len(part.live) for part in parts)
-        fits = [np.diff(part.segment.fit_offsets) for part in parts]
+        fits = np.concatenate([np.diff(part.segment.fit_offsets) for part in parts])
         live = np.concatenate([np.isin(range(part.info.people), part.live) for part in parts])
-        self.owners = np.repeat(np.arange(self.people), np.concatenate(fits)[live])
+        self.owners = np.repeat(np.arange(self.people), fits[live])
         codes = np.concatenate([part.segment.codes for part in parts]).view(np.int8)
-        codes = codes[np.repeat(live, np.concatenate(fits))]
+        codes = codes[np.repeat(live, fits)]
         self.tables = {field: cv2.transpose(codes[:, slice(*field)]) for field in fields}
 
 
@@ -86,7 +85,7 @@ class _Scan:
 
     def __init__(self, lookups: Sequence[Lookup]) -> None:
         largest = [max(np.abs(weights).max() for weights in each.values()) for each in lookups]
-        self.steps = np.maximum(largest, 1e-12, dtype=float) / _LARGEST_WEIGHT
+        self.steps = np.maximum(largest, 1e-12, dtype=float) / GREATEST_WEIGHT
         self._weights: dict[Field, tuple[slice, Array]] = {}
         for field in dict.fromkeys(field for lookup in lookups for field in lookup):
             readers = [row for row, lookup in enumerate(lookups) if field in lookup]

@@ -127,7 +127,8 @@ class Shard:
 
     def leads(self, version: int, queries: Sequence[Any], count: int) -> list[list[Lead]]:
         """For each query, all who could be on the whole gallery's shortlist."""
-        index, matcher = self._at(version).index, self._at(version).matcher
+        held = self._at(version)
+        index, matcher = held.index, held.matcher
         assert index and isinstance(matcher, Indexed)
         lookups, doubts = map(matcher.lookup, queries), map(matcher.doubt, queries)
         return index.leads(list(lookups), list(doubts), count)
@@ -148,7 +149,7 @@ class Shard:
             for ask, ranking in zip(asks, rankings, strict=True):
                 hits = map(Hit, ask.scale(table[ask.query]).tolist(), (m.name for m in members))
                 ranking += (hit for hit in hits if hit.name != ask.without)
-                if len(ranking) > 4 * count + 4 * _PEOPLE_AT_ONCE:
+                if len(ranking) > 4 * count:
                     ranking[:] = best(ranking, count)
         return [best(ranking, count) for ranking in rankings]
 

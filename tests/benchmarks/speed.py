@@ -110,12 +110,8 @@ def paper():
         with accuracy.searcher(photos, model, InProcess(), **settings) as pool:
             list(pool.identify(probes[:32]))
             start = time.perf_counter()
-            results = list(pool.identify(probes))
+            right = 1 - len(misses(pool, probes)) / len(probes)
             rate = len(probes) / (time.perf_counter() - start)
-            pairs = zip(results, probes, strict=True)
-            right = np.mean(
-                [bool(r.candidates) and r.candidates[0].subject == e.subject for r, e in pairs]
-            )
             print(f"{settings or 'default'}: {rate:.1f}/s, rank-1 {100 * right:.1f}")
             if not settings:
                 with tempfile.TemporaryDirectory() as files:

@@ -93,4 +93,6 @@ def test_relighting_brings_a_side_lit_probe_nearer(name):
         Enrolled(name, faces_under((0, 0)), relight).scores(probes)
         for relight in ("morf-log", "none")
     )
-    assert np.diag(relit).mean() > np.diag(plain).mean() + 0.05
+    # Four plain photos give three eigenfaces, among which any cosine is high.
+    gain = 0.05 if name == "eigenfaces" else 0.1
+    assert np.diag(relit).mean() > np.diag(plain).mean() + gain

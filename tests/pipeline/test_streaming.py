@@ -49,11 +49,11 @@ def test_items_gather_into_one_batch_while_the_worker_is_busy():
 
 def test_an_endless_source_is_read_only_a_little_ahead():
     source = itertools.count()
-    results = map_batches(list, source, size=4, workers=2)
+    results = map_batches(list, source, size=4, workers=1)
     assert next(results) == 0
     time.sleep(0.1)
     results.close()
-    assert next(source) < 30
+    assert next(source) < 20
 
 
 def test_a_failing_source_gives_its_results_and_then_its_error():
