@@ -111,6 +111,8 @@ def test_enrol_drag_identify_and_remove(visit, tmp_path):
 
 def test_by_keyboard_alone(visit, server):
     with visit(server, color_scheme="dark") as page:
+        # Playwright starts to catch choosers some time after it is asked, and a key can beat it.
+        page.on("filechooser", lambda _: None)
         page.keyboard.insert_text("wrong é")
         page.keyboard.press("Enter")
         expect(page.locator("#sign-in-status")).to_contain_text("not valid")
