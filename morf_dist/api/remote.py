@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import fields, replace
+from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
 from urllib.parse import urlencode
@@ -60,10 +61,9 @@ class Remote:
         self._http.clear()
 
     def identify(self, probes: Iterable[Probe], **options: Any) -> Iterator[Result]:
-        def job(batch: list[Probe]) -> Iterator[Result]:
-            return chain.from_iterable(self.identify_batch(batch, **options))
-
-        return map_batches(job, probes, BATCH, _REQUESTS // 2)
+        job = partial(self.identify_batch, **options)
+        answers = map_batches(job, probes, BATCH, _REQUESTS // 2)
+        return (result for answer in answers for result in answer)
 
     def identify_batch(self, probes: Sequence[Probe], **options: Any) -> list[list[Result]]:
         if not probes:

@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
+from typing import Any
 
 from morf_dist.api.inputs import (
     Photo,
@@ -83,7 +84,9 @@ def open_gallery(
     `size` is how many probes will come, or None for very many; `cluster="auto"` goes by it.
     If `photos` is their SOURCE, every node of a cluster is first checked for access to it.
     """
-    with _searcher(gallery, cluster, size, matcher, exhaustive, shards, photos) as searcher:
+    with _searcher(
+        gallery, cluster, size, photos, matcher=matcher, exhaustive=exhaustive, shards=shards
+    ) as searcher:
         yield OpenGallery(searcher)
 
 
@@ -113,7 +116,9 @@ def identify(
     if is_live(probes):
         raise UsageError("a camera or stream may never end; use open_gallery(...).identify")
     stream, size = entries(probes, labelled=False)
-    with _searcher(gallery, cluster, size, matcher, exhaustive, shards, probes) as searcher:
+    with _searcher(
+        gallery, cluster, size, probes, matcher=matcher, exhaustive=exhaustive, shards=shards
+    ) as searcher:
         opened = OpenGallery(searcher)
         return list(
             opened.identify(stream, top_k=top_k, fpir=fpir, align=align, all_faces=all_faces)
@@ -131,8 +136,8 @@ def verify(
     cluster: str = "auto",
 ) -> Result:
     """A result whose `subject` is the name if the probe is that person, and else None."""
-    with open_gallery(gallery, matcher=matcher, cluster=cluster) as opened:
-        return opened.verify(subject, probe, fpir=fpir, align=align)
+    with _searcher(gallery, cluster, 1, None, matcher=matcher, only=[given_name(subject)]) as found:
+        return OpenGallery(found).verify(subject, probe, fpir=fpir, align=align)
 
 
 def calibrate(
@@ -147,23 +152,19 @@ def calibrate(
 ) -> calibration.Calibrated:
     """Refits the gallery's thresholds on labelled probes, and stores them in it."""
     stream, size = entries(probes, labelled=True)
-    with _searcher(gallery, cluster, size, matcher, False, shards, probes) as searcher:
+    with _searcher(
+        gallery, cluster, size, probes, matcher=matcher, shards=shards, only=()
+    ) as searcher:
         return calibration.calibrate(searcher, reported(stream, size, progress), align)
 
 
 @contextmanager
 def _searcher(
-    gallery: Location,
-    cluster: str,
-    size: int | None,
-    matcher: str | None,
-    exhaustive: bool,
-    shards: int | None,
-    photos: object,
+    gallery: Location, cluster: str, size: int | None, photos: object, **options: Any
 ) -> Iterator[Searcher]:
     opened = Gallery.open(gallery)
     with (
         connect(cluster, size, photos=photos, read=gallery) as executor,
-        Searcher(opened, executor, matcher=matcher, exhaustive=exhaustive, shards=shards) as found,
+        Searcher(opened, executor, **options) as searcher,
     ):
-        yield found
+        yield searcher

@@ -109,11 +109,16 @@ class Gallery:
 
     def names(self) -> list[str]:
         """Everyone in the latest version, sorted."""
+        return sorted(self.homes()[1])
 
-        def read() -> list[str]:
-            infos = list(self.snapshot().segments.values())
+    def homes(self) -> tuple[Snapshot, dict[str, str]]:
+        """The latest version, and the segment of each name in it."""
+
+        def read() -> tuple[Snapshot, dict[str, str]]:
+            snapshot = self.snapshot()
+            infos = list(snapshot.segments.values())
             rosters = zip(infos, self._rosters(infos), strict=True)
-            return sorted(roster.names[at] for info, roster in rosters for at in info.live)
+            return snapshot, {r.names[at]: info.id for info, r in rosters for at in info.live}
 
         return retrying(read)
 

@@ -1,7 +1,8 @@
 """Probe streams in, names out."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple, Self, TypeVar
 
 from morf_dist.core.errors import UsageError
@@ -47,7 +48,9 @@ class Searcher:
         matcher: str | None = None,
         exhaustive: bool = False,
         shards: int | None = None,
+        only: Collection[str] | None = None,
     ) -> None:
+        """With `only`, it loads just enough to verify those people and to calibrate."""
         self.gallery = gallery
         self.matcher_name = matcher or gallery.recipe.matcher
         kind = matcher_class(self.matcher_name)
@@ -63,7 +66,7 @@ class Searcher:
             and not exhaustive
         )
         self.pool = Pool(
-            gallery, executor, self.matcher_name, not exhaustive, self._indexed, shards
+            gallery, executor, self.matcher_name, not exhaustive, self._indexed, shards, only
         )
 
     @property
@@ -95,14 +98,8 @@ class Searcher:
     ) -> Iterator[Result]:
         """Results in the order of `probes`, each as soon as it is ready."""
         _check(top_k, fpir)
-
-        def job(batch: list[Probe]) -> list[Result]:
-            answers = self.identify_batch(
-                batch, top_k=top_k, fpir=fpir, align=align, all_faces=all_faces
-            )
-            return [result for answer in answers for result in answer]
-
-        return self._stream(job, probes)
+        job = partial(self.identify_batch, top_k=top_k, fpir=fpir, align=align, all_faces=all_faces)
+        return (result for answer in self._stream(job, probes) for result in answer)
 
     def identify_batch(
         self,

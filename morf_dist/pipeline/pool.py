@@ -1,10 +1,9 @@
 """The pool of shard actors, and the versions of the gallery that they hold."""
 
-import heapq
 import math
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -18,9 +17,10 @@ from morf_dist.gallery.gallery import Gallery
 from morf_dist.gallery.snapshot import SegmentInfo, Snapshot
 from morf_dist.matching.matcher import GalleryTrained, matcher_class
 from morf_dist.matching.recogniser import Recogniser
+from morf_dist.pipeline.excerpt import Excerpt
 from morf_dist.pipeline.executor import Actor, Executor
-from morf_dist.search.holdings import Member, lot
-from morf_dist.search.shard import COHORT_RESERVE, NotLoaded, Shard
+from morf_dist.search.holdings import Member, cohort_of
+from morf_dist.search.shard import NotLoaded, Shard
 
 T = TypeVar("T")
 
@@ -71,9 +71,12 @@ class Pool:
         quick: bool,
         indexed: bool,
         shards: int | None,
+        only: Collection[str] | None = None,
     ) -> None:
         self._gallery, self._executor, self._matcher = gallery, executor, matcher
-        self.photos = sum(info.photos for info in gallery.snapshot().segments.values())
+        self._learns = issubclass(matcher_class(matcher), GalleryTrained)
+        self._source = gallery if only is None or self._learns else Excerpt(gallery, only)
+        self.photos = sum(info.photos for info in self._source.snapshot().segments.values())
         each = BYTES_FROM_S3 if is_s3(gallery.location) else BYTES_FROM_DISK
         self.shards, self.replicas = plan(
             self.photos, each, executor.cores, executor.memory, shards
@@ -123,7 +126,7 @@ class Pool:
 
     def _current(self) -> Version:
         while True:
-            snapshot = self._gallery.snapshot()
+            snapshot = self._source.snapshot()
             if self._latest and self._latest.snapshot.version == snapshot.version:
                 return self._latest
             try:
@@ -135,7 +138,7 @@ class Pool:
 
     def _load(self, snapshot: Snapshot) -> Version:
         state = None
-        if snapshot.people and issubclass(matcher_class(self._matcher), GalleryTrained):
+        if snapshot.people and self._learns:
             infos = list(snapshot.segments.values())
             state = self._executor.submit(_train, self._gallery, self._matcher, infos).result()
         parts = self._divide(snapshot)
@@ -144,7 +147,7 @@ class Pool:
             for at, actor in enumerate(self._actors)
         ]
         censuses = [call.result() for call in calls][: self.shards]
-        cohort = heapq.nsmallest(COHORT_RESERVE, chain(*(c.cohort for c in censuses)), key=lot)
+        cohort = cohort_of(chain(*(census.cohort for census in censuses)))
         return Version(snapshot, sum(census.photos for census in censuses), cohort)
 
     def _divide(self, snapshot: Snapshot) -> list[list[SegmentInfo]]:

@@ -1,83 +1,51 @@
 """Batches from a stream that may pause, with results in order as soon as they are ready."""
 
-import queue
 import threading
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future
+from queue import SimpleQueue
+from typing import TypeVar
+
+from morf_dist.pipeline.batching import Batcher
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 
-class _End:
-    def __init__(self, error: BaseException | None = None) -> None:
-        self.error = error
-
-
 def map_batches(
-    function: Callable[[list[T]], Iterable[R]], items: Iterable[T], size: int, workers: int
+    function: Callable[[list[T]], Sequence[R]], items: Iterable[T], size: int, workers: int
 ) -> Iterator[R]:
-    """`function` over batches of `items`, on threads, for `workers` that can each take one.
+    """A result for each of `items`, from `function` over batches of up to `size`.
 
-    A batch is whatever has arrived when a worker is free, up to `size`. So a slow source is
-    answered item by item, a fast one in full batches, and memory stays flat. A full batch may
-    also wait behind each worker's, and fills the pauses in it.
+    A slow source is answered item by item, a fast one in full batches, and memory stays flat.
     """
-    arrived: queue.Queue[Any] = queue.Queue(size)
-    started: queue.Queue[Future[Iterable[R]] | _End] = queue.Queue()
-    free = threading.Semaphore(2 * workers)
+    batcher = Batcher[None, T, R](lambda _, batch: function(batch), lambda: size, lambda: workers)
+    futures: SimpleQueue[Future[R] | BaseException | None] = SimpleQueue()
+    # Two batches for each worker, and one that gathers.
+    room = threading.Semaphore((2 * workers + 1) * size)
     stopped = threading.Event()
-    pool = ThreadPoolExecutor(2 * workers)
-    running: set[Future[Iterable[R]]] = set()
-
-    def offer(item: T | _End) -> bool:
-        while not stopped.is_set():
-            with suppress(queue.Full):
-                arrived.put(item, timeout=0.2)
-                return True
-        return False
 
     def read() -> None:
         try:
-            all(map(offer, items))
-            offer(_End())
+            for item in items:
+                room.acquire()
+                if stopped.is_set():
+                    return
+                futures.put(batcher.submit(None, item))
+            futures.put(None)
         except BaseException as error:
-            offer(_End(error))
+            futures.put(error)
 
-    def dispatch() -> None:
-        while free.acquire() and not stopped.is_set():
-            batch = [arrived.get()]
-            while len(batch) < size and not isinstance(batch[-1], _End):
-                try:
-                    batch.append(arrived.get(timeout=0.001))
-                except queue.Empty:
-                    if len(running) < workers:
-                        break
-            end = batch.pop() if isinstance(batch[-1], _End) else None
-            # The pool refuses work once the reader of the results has left.
-            with suppress(RuntimeError):
-                if batch:
-                    running.add(future := pool.submit(function, batch))
-                    future.add_done_callback(running.discard)
-                    started.put(future)
-            if end:
-                started.put(end)
-                return
-
-    for target in (read, dispatch):
-        threading.Thread(target=target, daemon=True).start()
+    threading.Thread(target=read, daemon=True).start()
     try:
-        while not isinstance(outcome := started.get(), _End):
-            results = outcome.result()
-            free.release()
-            yield from results
-        if outcome.error:
-            raise outcome.error
+        while isinstance(future := futures.get(), Future):
+            yield future.result()
+            room.release()
+        if future:
+            raise future
     finally:
         stopped.set()
-        free.release()
-        with suppress(queue.Full):
-            arrived.put_nowait(_End())
-        pool.shutdown(wait=False, cancel_futures=True)
+        room.release()
+        while not futures.empty():
+            if isinstance(future := futures.get(), Future):
+                future.cancel()

@@ -9,6 +9,10 @@ from typing import NamedTuple
 from morf_dist.core.person import Person
 from morf_dist.gallery.segment import Segment
 from morf_dist.gallery.snapshot import Address, SegmentInfo
+from morf_dist.matching.calibration import COHORT
+
+# One more than the cohort, since a search may leave a person out.
+COHORT_RESERVE = COHORT + 1
 
 
 class Member(NamedTuple):
@@ -17,20 +21,24 @@ class Member(NamedTuple):
     photos: int
 
 
-def lot(member: Member) -> tuple[int, str]:
-    """The cohort is the people with the lowest lots: a fair sample that seldom changes."""
-    return zlib.crc32(member.name.encode()), member.name
+def lot(name: str) -> tuple[int, str]:
+    return zlib.crc32(name.encode()), name
+
+
+def cohort_of(members: Iterable[Member]) -> list[Member]:
+    """The people with the lowest lots: a fair sample that seldom changes."""
+    return heapq.nsmallest(COHORT_RESERVE, members, key=lambda member: lot(member.name))
 
 
 class Part:
     """The people of one segment who are not retired."""
 
-    def __init__(self, info: SegmentInfo, segment: Segment, cohort_size: int) -> None:
+    def __init__(self, info: SegmentInfo, segment: Segment) -> None:
         self.info, self.segment = info, segment
         self.live = tuple(info.live)
         members = list(map(self.member, self.live))
         self.photos = sum(member.photos for member in members)
-        self.cohort = heapq.nsmallest(cohort_size, members, key=lot)
+        self.cohort = cohort_of(members)
 
     @cached_property
     def positions(self) -> dict[str, int]:

@@ -1,7 +1,6 @@
 """One shard: it holds whole segments, and describes, shortlists and scores for the pool."""
 
 import copy
-import heapq
 from collections import OrderedDict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -13,21 +12,19 @@ from morf_dist.core.errors import MorfError
 from morf_dist.core.settings import Align
 from morf_dist.gallery.gallery import Gallery
 from morf_dist.gallery.snapshot import Address, SegmentInfo
-from morf_dist.matching.calibration import COHORT, Scale
+from morf_dist.matching.calibration import Scale
 from morf_dist.matching.indexed import Indexed
 from morf_dist.matching.judge import evidence
 from morf_dist.matching.matcher import GalleryTrained, Matcher
 from morf_dist.matching.recogniser import Recogniser
 from morf_dist.relighting.morf.log_field import LogField
-from morf_dist.search.holdings import Holdings, Member, Part, lot
+from morf_dist.search.holdings import Holdings, Member, Part, cohort_of
 from morf_dist.search.index import Index
 from morf_dist.search.probes import Described, Probe, describe
 from morf_dist.search.ranking import Hit, Lead, best
 
 # Templates kept between batches. One with 64 relit images takes up to half a megabyte.
 MOST_TEMPLATES = 2048
-# One more than the cohort, since a search may leave a person out.
-COHORT_RESERVE = COHORT + 1
 _PEOPLE_AT_ONCE = 4
 
 
@@ -85,7 +82,7 @@ class Shard:
             index = Index(parts, matcher.fields, latest)
         trained = version if state else None
         self._versions[version] = _Version(Holdings(parts), index, matcher, trained)
-        cohort = heapq.nsmallest(COHORT_RESERVE, chain(*(p.cohort for p in parts)), key=lot)
+        cohort = cohort_of(chain(*(part.cohort for part in parts)))
         return Census(sum(part.photos for part in parts), cohort)
 
     def keep_only(self, versions: Collection[int]) -> None:
@@ -164,7 +161,7 @@ class Shard:
     def _part(self, info: SegmentInfo, held: Part | None) -> Part:
         if held and held.info == info:
             return held
-        return Part(info, held.segment if held else self._gallery.read(info), COHORT_RESERVE)
+        return Part(info, held.segment if held else self._gallery.read(info))
 
     def _template(self, held: _Version, member: Member) -> Any:
         key = held.trained, member.address

@@ -65,6 +65,9 @@ class Backend:
     def batch(self) -> int:
         return self._searcher.batch if self._searcher else BATCH
 
+    def replicas(self) -> int:
+        return self._searcher.pool.replicas if self._searcher else 1
+
     def enroll(self, photos: Sequence[Entry], restore: bool) -> enrolment.Enrolment:
         searcher = self._find()
         done = enrolment.enroll(

@@ -11,11 +11,11 @@ from morf_dist.api.searching import FPIR, TOP_K
 from morf_dist.core.results import Result
 from morf_dist.core.settings import Align
 from morf_dist.faces.sources import given_name
+from morf_dist.pipeline.batching import Batcher
 from morf_dist.pipeline.identification import MAX_TOP_K
 from morf_dist.search.probes import Probe
 from morf_dist.service import failures, limits
 from morf_dist.service.backend import Backend
-from morf_dist.service.batching import Batcher
 from morf_dist.service.metrics import Metrics
 from morf_dist.service.stream import Stream
 from morf_dist.service.uploads import IMAGE_BODY, one_upload, uploads
@@ -68,12 +68,12 @@ def search_routes(backend: Backend, metrics: Metrics) -> APIRouter:
         metrics.batch_size.observe(len(probes))
         return list(map(Answer, backend.searcher().identify_batch(probes, **options._asdict())))
 
-    router, batcher = APIRouter(tags=["search"]), Batcher(search, backend.batch, backend.cores)
+    router, batcher = APIRouter(tags=["search"]), Batcher(search, backend.batch, backend.replicas)
     metrics.gauge("morf_waiting_images", "Images waiting for the pool.", lambda: batcher.waiting)
 
     def submit(query: _Search, probe: Probe) -> asyncio.Future[Answer]:
         options = _Options(query.top_k, query.fpir, query.align, query.all_faces)
-        return batcher.submit(options, probe)
+        return asyncio.wrap_future(batcher.submit(options, probe))
 
     def require_room() -> None:
         if batcher.waiting >= limits.WAITING_IMAGES_PER_CORE * backend.cores:

@@ -18,6 +18,7 @@ from morf_dist.pipeline.in_process import InProcess
 from morf_dist.pipeline.pool import plan
 
 PEOPLE = 90
+OUTSIDE_THE_COHORT = 315
 LIGHTS = [(10, 5), (50, 10), (-75, 0), (100, 20)]
 
 
@@ -88,6 +89,25 @@ def test_verify_gives_the_score_of_a_search_and_a_lower_threshold(stored):
     assert pool.verify("p42", probe).subject is None
     with pytest.raises(UnknownPerson):
         pool.verify("nobody", probe)
+
+
+@pytest.mark.parametrize("matcher", ["fused", "eigenfaces"])
+def test_a_single_verification_gives_what_an_open_gallery_gives(gallery, matcher):
+    enrol([OUTSIDE_THE_COHORT], gallery)
+    [probe] = probes([OUTSIDE_THE_COHORT])
+    for name in (probe.subject, "p41"):
+        alone = morf_dist.verify(gallery, name, probe, matcher=matcher, cluster="none")
+        assert alone == searcher(gallery, matcher=matcher).verify(name, probe)
+
+
+def test_verifying_loads_only_the_person_and_the_cohort_and_follows_changes(gallery):
+    enrol([OUTSIDE_THE_COHORT], gallery)
+    pool, [probe] = searcher(gallery, only=["p41"]), probes([41])
+    assert pool.pool.photos == PEOPLE
+    assert pool.verify("p41", probe).subject == "p41"
+    morf_dist.remove(gallery, ["p41"])
+    with pytest.raises(UnknownPerson):
+        pool.verify("p41", probe)
 
 
 def test_a_running_pool_follows_the_gallery_and_a_trial_foretells_a_removal(gallery):

@@ -32,7 +32,7 @@ def test_items_gather_into_one_batch_while_the_worker_is_busy():
     def hold(batch):
         busy.set()
         done.wait(60)
-        return [batch]
+        return [len(batch)] * len(batch)
 
     def trickle():
         source.put(0)
@@ -44,7 +44,7 @@ def test_items_gather_into_one_batch_while_the_worker_is_busy():
         done.set()
 
     threading.Thread(target=trickle).start()
-    assert list(map_batches(hold, iter(source.get, None), size=32, workers=1)) == [[0], [1, 2, 3]]
+    assert list(map_batches(hold, iter(source.get, None), size=32, workers=1)) == [1, 3, 3, 3]
 
 
 def test_an_endless_source_is_read_only_a_little_ahead():

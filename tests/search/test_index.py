@@ -34,7 +34,7 @@ def stored(folder, at):
 def parts(tmp_path_factory):
     folder = Folder(str(tmp_path_factory.mktemp("segments")))
     infos = [stored(folder, at) for at in range(5)]
-    return [Part(info, SegmentFiles(folder, info).segment(), 0) for info in infos]
+    return [Part(info, SegmentFiles(folder, info).segment()) for info in infos]
 
 
 def lookups():
@@ -66,7 +66,7 @@ def test_a_scan_finds_the_best_sums(parts):
 def test_a_later_index_shares_unchanged_runs_and_drops_the_retired(parts):
     earlier = Index(parts[:4], FIELDS, None)
     retired = tuple(range(1, PEOPLE_PER_SEGMENT, 2))
-    later = [Part(replace(parts[0].info, retired=retired), parts[0].segment, 0), *parts[1:]]
+    later = [Part(replace(parts[0].info, retired=retired), parts[0].segment), *parts[1:]]
     index = Index(later, FIELDS, earlier)
     assert [run in index._runs for run in earlier._runs] == [False, True]
     assert_right(index, later)

@@ -1,6 +1,4 @@
-import asyncio
 import json
-import threading
 
 import numpy as np
 import pytest
@@ -12,7 +10,6 @@ from morf_dist.faces.decoding import decode, encode
 from morf_dist.faces.packing import MEDIA_TYPE, pack_face
 from morf_dist.pipeline.records import json_line
 from morf_dist.service import limits
-from morf_dist.service.batching import Batcher
 from tests.service.servers import PEOPLE, SIDE, photo
 
 
@@ -111,27 +108,3 @@ def test_a_stream_that_breaks_the_rules_is_told_and_closed(server, monkeypatch, 
         assert cause in json.loads(stream.recv(30))["error"]
         with pytest.raises(ConnectionClosed, match="1008"):
             stream.recv(30)
-
-
-def test_what_waits_for_a_busy_pool_is_batched_by_its_options():
-    batches, busy = [], threading.Event()
-
-    def scale(factor, items):
-        batches.append((factor, items))
-        assert busy.wait(30)
-        return [item / factor for item in items]
-
-    async def requests():
-        batcher = Batcher(scale, size=lambda: 32, cores=1)
-        futures = []
-        for factor, item in [(1, 0), (1, 1), (2, 2), (0, 3), (1, 4), (1, 5), (2, 6)]:
-            futures.append(batcher.submit(factor, item))
-            await asyncio.sleep(0)
-        futures.pop(4).cancel()
-        busy.set()
-        return await asyncio.gather(*futures, return_exceptions=True)
-
-    results = asyncio.run(requests())
-    assert isinstance(results.pop(3), ZeroDivisionError)
-    assert results == [0, 1, 1, 5, 3]
-    assert batches == [(1, [0]), (1, [1, 5]), (2, [2, 6]), (0, [3])]
