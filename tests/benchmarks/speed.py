@@ -8,6 +8,7 @@ Start-up is left out on both sides.
 
 import argparse
 import os
+import random
 import shutil
 import subprocess
 import sys
@@ -28,16 +29,16 @@ from morf_dist.faces.alignment import main_face
 from morf_dist.faces.decoding import decode
 from morf_dist.gallery.gallery import Gallery
 from morf_dist.matching.inference import resnet_weights
-from morf_dist.matching.judge import evidence
-from morf_dist.matching.recogniser import Recogniser
 from morf_dist.pipeline.identification import Searcher
 from morf_dist.pipeline.in_process import InProcess
 from morf_dist.relighting.morf.paper_form import Morf, observations
 from tests.benchmarks import accuracy
 from tests.benchmarks.accuracy import entries, experiment, report
+from tests.benchmarks.distractors import compare_distractors
 from tests.benchmarks.paper_peer import GeneralOptimiser
 
 SOURCE_BATCH = 100_000
+EXHAUSTIVE_SAMPLE = 620
 MORF = (sys.executable, "-m", "morf_dist")
 
 
@@ -110,7 +111,7 @@ def paper():
         with accuracy.searcher(photos, model, InProcess(), **settings) as pool:
             list(pool.identify(probes[:32]))
             start = time.perf_counter()
-            right = 1 - len(misses(pool, probes)) / len(probes)
+            right = 1 - len(misses(probes, pool.identify(probes))) / len(probes)
             rate = len(probes) / (time.perf_counter() - start)
             print(f"{settings or 'default'}: {rate:.1f}/s, rank-1 {100 * right:.1f}")
             if not settings:
@@ -140,11 +141,11 @@ def gallery_of(people):
 
 def latencies(pool, probes, rate):
     """Of probes in random order that arrive at random, each timed from when it was due."""
-    random = np.random.default_rng(0)
-    due = time.perf_counter() + np.cumsum(random.exponential(1 / rate, len(probes)))
+    chance = np.random.default_rng(0)
+    due = time.perf_counter() + np.cumsum(chance.exponential(1 / rate, len(probes)))
 
     def arrivals():
-        for moment, at in zip(due, random.permutation(len(probes)), strict=True):
+        for moment, at in zip(due, chance.permutation(len(probes)), strict=True):
             time.sleep(max(0, moment - time.perf_counter()))
             yield probes[at]
 
@@ -182,35 +183,36 @@ def identify():
 
 
 def recall():
-    """The exhaustive search is too slow for all probes, so it gets the fast one's misses."""
+    """The exhaustive search gets all the fast one's misses, and as many others as time allows.
+
+    Each further probe could only raise the share.
+    """
     gallery, probes = gallery_of(20_000), fold()[1]
     with connect("local", None) as ray:
         with Searcher(gallery, ray) as pool:
-            missed = misses(pool, probes)
+            missed = misses(probes, pool.identify(probes))
+        others = [probe for probe in probes if probe not in missed]
+        sample = random.Random(0).sample(others, EXHAUSTIVE_SAMPLE)
         with Searcher(gallery, ray, exhaustive=True, shards=ray.cores) as pool:
-            rescued = len(missed) - len(misses(pool, missed))
-    print(f"the fast path misses {len(missed)} of {len(probes)}; --exhaustive gets {rescued} right")
+            # In one batch, so that everybody is relit only once.
+            results = [result for [result] in pool.identify_batch([*missed, *sample])]
+    wrong = misses([*missed, *sample], results)
+    rescued, shared = (sum(probe not in wrong for probe in part) for part in (missed, sample))
+    print(
+        f"the fast path misses {len(missed)} of {len(probes)}; --exhaustive gets {rescued} of them "
+        f"right, and {shared} of {len(sample)} others: at least {shared / (shared + rescued):.2%}"
+    )
 
 
-def misses(pool, probes):
-    pairs = zip(probes, pool.identify(probes), strict=True)
+def misses(probes, results):
+    pairs = zip(probes, results, strict=True)
     return [probe for probe, r in pairs if r.error or r.candidates[0].subject != probe.subject]
 
 
 def likeness():
-    """The best evidence that real and synthetic distractors get from each Yale B probe."""
-    gallery, tops = gallery_of(20_000), []
-    recogniser = Recogniser(gallery.recipe, gallery.model)
-    matcher, segments = recogniser.matcher, map(gallery.read, gallery.snapshot().segments.values())
-    matcher.quick = True
-    people = [segment.person(at) for segment in segments for at in range(len(segment.names))]
-    queries = matcher.queries([main_face(decode(e.read()), "auto") for e in fold()[1][::12]])
-    real = {entry.subject for entry in lfw()[0]}
-    for kind in (real.__contains__, lambda name: name.startswith("synthetic")):
-        chosen = [person for person in people if kind(person.name)][:2000]
-        templates = [matcher.template(recogniser.augmented(person)) for person in chosen]
-        tops.append(evidence(matcher, queries, templates).max(axis=1).mean(axis=0).round(2))
-    print(f"top evidence of network and blocks: real {tops[0]}, synthetic {tops[1]}")
+    with connect("local", None) as ray:
+        sets = {"Yale B": fold()[1], "LFW": lfw()[1]}
+        compare_distractors(gallery_of(20_000), sets, ray)
 
 
 def growth():
