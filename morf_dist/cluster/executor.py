@@ -121,6 +121,8 @@ class RayExecutor:
             constructor = ray.put(packed)
             handle = _Host.options(
                 num_cpus=0,
+                # Ray puts an actor that asks for nothing on a random node, whatever its affinity.
+                memory=1,
                 max_restarts=-1,
                 max_task_retries=CALL_RETRIES,
                 scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], soft=True),

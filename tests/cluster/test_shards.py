@@ -6,6 +6,7 @@ import psutil
 import pytest
 
 import morf_dist
+from tests.cluster import programs
 from tests.cluster.conftest import SETTINGS
 
 
@@ -41,3 +42,15 @@ def test_so_do_several_even_when_one_is_killed(faces, gallery):
         threading.Timer(1, victim.kill).start()
         assert list(opened.identify(faces.probes)) == faces.results
         assert len(actors() - before - shards) == 1
+
+
+def test_actors_take_the_nodes_in_turn(cluster):
+    source = f"""
+        import ray
+
+        with connect({cluster.address!r}, None) as executor:
+            actors = [executor.actor(lambda: ray.get_runtime_context()) for _ in range(6)]
+            print(*(actor.call("get_node_id").result() for actor in actors))
+    """
+    nodes = programs.run(source, cluster.env)[0].split()
+    assert nodes[0] != nodes[1] and nodes == 3 * nodes[:2]
