@@ -2,6 +2,7 @@
 
 import sys
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -11,12 +12,14 @@ K = TypeVar("K", bound=Hashable)
 T = TypeVar("T")
 R = TypeVar("R")
 
+_LULL_SECONDS = 0.001
+
 
 class Batcher(Generic[K, T, R]):
     """Runs `function(key, items)` on threads, over whatever has gathered under one key.
 
-    Nothing waits for a timer: a lone item starts at once, and batches grow only with the load,
-    up to `size()`. `workers()` is how many batches can be worked on at a time.
+    A lone item starts at once, and batches grow only with the load, up to `size()`.
+    `workers()` is how many batches can be worked on at a time.
     """
 
     def __init__(
@@ -54,7 +57,7 @@ class Batcher(Generic[K, T, R]):
             self._threads.submit(self._run)
 
     def _run(self) -> None:
-        """It takes its batch only now, so that items which came in a burst stay together."""
+        self._await_lull()
         with self._lock:
             key, taken = self._take()
             self._running, self._starting = self._running + 1, False
@@ -64,6 +67,13 @@ class Batcher(Generic[K, T, R]):
         with self._lock:
             self._running -= 1
             self._dispatch()
+
+    def _await_lull(self) -> None:
+        """Items that come in a burst stay together."""
+        before = 0
+        while before < (now := self.waiting) < self._size():
+            before = now
+            time.sleep(_LULL_SECONDS)
 
     def _take(self) -> tuple[K, list[tuple[T, Future[R]]]]:
         key = next(iter(self._queues))
