@@ -32,7 +32,8 @@ PATIENCE = 120.0
 MAX_IMAGE_BYTES = 63 << 20
 
 _BATCH_BYTES = 16 << 20
-_REQUESTS = 4
+# Enough in flight to fill the batches of a large gallery.
+_REQUESTS = 8
 _TRY_AGAIN = (429, 502, 503, 504)
 _ERRORS = {400: UsageError, 401: UsageError, 403: UsageError}
 
