@@ -116,10 +116,15 @@ def identify(
     if is_live(probes):
         raise UsageError("a camera or stream may never end; use open_gallery(...).identify")
     stream, size = entries(probes, labelled=False)
-    with _searcher(
-        gallery, cluster, size, probes, matcher=matcher, exhaustive=exhaustive, shards=shards
-    ) as searcher:
-        opened = OpenGallery(searcher)
+    with open_gallery(
+        gallery,
+        matcher=matcher,
+        exhaustive=exhaustive,
+        shards=shards,
+        cluster=cluster,
+        size=size,
+        photos=probes,
+    ) as opened:
         return list(
             opened.identify(stream, top_k=top_k, fpir=fpir, align=align, all_faces=all_faces)
         )
