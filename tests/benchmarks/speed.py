@@ -122,13 +122,14 @@ def paper():
 
 
 def gallery_of(people):
-    """Yale B's people, then LFW's, then synthetic ones."""
+    """Yale B's people, then LFW's, then synthetic ones; but nobody whom the model has seen."""
     path, model = OPTIONS.work / f"gallery-{people}", fold()[0]
     sizes = [int(other.name.partition("-")[2]) for other in OPTIONS.work.glob("gallery-*")]
     if smaller := not path.exists() and [size for size in sizes if size < people]:
         # No file of a gallery ever changes, so links do for a copy.
         shutil.copytree(OPTIONS.work / f"gallery-{max(smaller)}", path, copy_function=os.link)
-    real = entries(experiment("yale-b").gallery) + lfw()[0]
+    photos, seen = entries(experiment("yale-b").gallery) + lfw()[0], set(model.trained_on)
+    real = [photo for photo in photos if photo.subject not in seen]
     held = morf_dist.enroll(real[:people], path, model=model, images=False, cluster="local").people
     for start in range(max(held, len(real)), people, SOURCE_BATCH):
         with tempfile.TemporaryDirectory(dir=OPTIONS.work) as source, connect("local", None) as ray:
