@@ -15,7 +15,7 @@ _EXPORTS = {
     "core.errors": ("MorfError", "Rejected", "UsageError"),
     "core.person": ("Fit",),
     "core.results": ("Candidate", "Reject", "Result"),
-    "faces.arrivals": ("watch",),
+    "inputs.arrivals": ("watch",),
     "evaluation.experiments": ("evaluate",),
     "matching.matcher": ("ImageMatcher", "Matcher"),
     "relighting.relighter": ("Relighter",),
@@ -45,7 +45,7 @@ if TYPE_CHECKING:
     from morf_dist.core.results import Reject as Reject
     from morf_dist.core.results import Result as Result
     from morf_dist.evaluation.experiments import evaluate as evaluate
-    from morf_dist.faces.arrivals import watch as watch
+    from morf_dist.inputs.arrivals import watch as watch
     from morf_dist.matching.matcher import ImageMatcher as ImageMatcher
     from morf_dist.matching.matcher import Matcher as Matcher
     from morf_dist.relighting.relighter import Relighter as Relighter

@@ -4,8 +4,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from morf_dist.cluster.connect import connect
-from morf_dist.cluster.driver import environment
+from morf_dist.execution.connect import connect
+from morf_dist.execution.ray.driver import environment
 
 
 @pytest.fixture(scope="session")

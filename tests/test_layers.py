@@ -3,6 +3,7 @@
 import ast
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -10,8 +11,8 @@ import pytest
 import morf_dist
 
 LAYERS = [
-    *("core", "faces", "relighting", "matching", "gallery", "search", "pipeline"),
-    *("cluster", "api", "evaluation", "service", "cli"),
+    *("core", "inputs", "faces", "networks", "relighting", "matching", "calibration", "gallery"),
+    *("execution", "search", "enrolment", "training", "api", "evaluation", "service", "cli"),
 ]
 PACKAGE = Path(morf_dist.__file__).parent
 
@@ -44,7 +45,19 @@ def test_a_layer_imports_only_those_before_it(layer):
             package, _, rest = name.partition(".")
             if package == "morf_dist" and rest:
                 assert rest.partition(".")[0] in allowed, f"{file} imports {name}"
-            assert package != "ray" or "cluster" in allowed, f"{file} imports Ray"
+            assert package != "ray" or "execution" in allowed, f"{file} imports Ray"
+
+
+def test_no_modules_import_each_other():
+    files = {
+        ".".join(file.relative_to(PACKAGE.parent).with_suffix("").parts): file
+        for file in PACKAGE.rglob("*.py")
+    }
+    needs = {
+        module: {m for name in imports(file) for m in (name, name.rpartition(".")[0]) if m in files}
+        for module, file in files.items()
+    }
+    assert len(list(TopologicalSorter(needs).static_order())) == len(files)
 
 
 def test_help_loads_nothing_heavy():

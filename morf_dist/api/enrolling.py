@@ -6,14 +6,14 @@ from pathlib import Path
 import numpy as np
 
 from morf_dist.api.inputs import Photos, Progress, entries, load_model
-from morf_dist.cluster.connect import connect
 from morf_dist.core.errors import UsageError
 from morf_dist.core.model import Model
 from morf_dist.core.results import Reject
 from morf_dist.core.settings import Align, Grid, Recipe
 from morf_dist.core.storage import Location, read_bytes, write_bytes
+from morf_dist.enrolment import enrol
+from morf_dist.execution.connect import connect
 from morf_dist.gallery.gallery import Gallery
-from morf_dist.pipeline import enrolment
 
 
 def train(
@@ -28,7 +28,7 @@ def train(
 
     `textures` are ordinary photos of further people.
     """
-    from morf_dist.pipeline import training
+    from morf_dist.training.model import train as train_model
 
     if Path(model).is_dir():
         raise UsageError(f"{model} is a folder; name the file to write, such as model.npz")
@@ -37,7 +37,7 @@ def train(
     plain, more = entries(textures, labelled=True)
     total = None if size is None or more is None else size + more
     with connect(cluster, total, photos=photos) as executor:
-        learned, rejects = training.train(lit, plain, recipe.align, executor)
+        learned, rejects = train_model(lit, plain, recipe.align, executor)
     write_bytes(model, learned.to_bytes())
     return learned, rejects
 
@@ -58,14 +58,14 @@ def enroll(
     restore: bool = False,
     cluster: str = "auto",
     progress: Progress | None = None,
-) -> enrolment.Enrolment:
+) -> enrol.Enrolment:
     """Creates or adds to a gallery. Settings left out are the gallery's own, or the defaults."""
     stream, _ = entries(photos, labelled=True, subject=subject)
     if network is not None or matcher == "onnx":
         if matcher not in (None, "onnx"):
             raise UsageError(f"--network goes with --matcher onnx, not {matcher}")
         matcher, model = "onnx", _with_network(gallery, model, network)
-    return enrolment.enroll(
+    return enrol.enroll(
         stream,
         gallery,
         connect=partial(connect, cluster, photos=photos, written=gallery),

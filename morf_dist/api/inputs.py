@@ -12,9 +12,9 @@ from morf_dist.core.errors import MorfError, Rejected, UsageError
 from morf_dist.core.model import Model, default_model
 from morf_dist.core.results import Reject
 from morf_dist.core.storage import Location, read_bytes
-from morf_dist.faces.decoding import encode
-from morf_dist.faces.sources import Entry, given_name, list_file, list_source
-from morf_dist.faces.video import Video, is_feed, is_video_file, without_secrets
+from morf_dist.inputs.decoding import encode
+from morf_dist.inputs.sources import Entry, given_name, list_file, list_source
+from morf_dist.inputs.video import Video, is_feed, is_video_file, without_secrets
 
 T = TypeVar("T")
 

@@ -6,18 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from morf_dist.api.inputs import Photos, Progress, entries, load_model, reported, usable
-from morf_dist.cluster.connect import connect
+from morf_dist.api.records import record_file
 from morf_dist.core.arrays import Array
 from morf_dist.core.errors import UsageError
 from morf_dist.core.model import Model
 from morf_dist.core.results import Reject
 from morf_dist.core.settings import Align, Recipe
 from morf_dist.core.storage import Location, absolute
-from morf_dist.faces.files import is_empty
+from morf_dist.enrolment.export import Exported, export_people, export_probes
+from morf_dist.execution.connect import connect
 from morf_dist.gallery.gallery import Gallery
-from morf_dist.pipeline.export import Exported, export_people, export_probes
-from morf_dist.pipeline.pictures import Portrait
-from morf_dist.pipeline.records import record_file
+from morf_dist.inputs.files import is_empty
+from morf_dist.relighting.pictures import Portrait
 from morf_dist.relighting.relighter import relighter_class
 
 

@@ -20,11 +20,11 @@ import urllib3
 from morf_dist.core.errors import MorfError, Rejected, UsageError
 from morf_dist.core.results import Candidate, Reject, Result
 from morf_dist.core.settings import Align
+from morf_dist.execution.streaming import map_batches
 from morf_dist.faces.packing import MEDIA_TYPE, pack_face
 from morf_dist.gallery.errors import UnknownPerson
-from morf_dist.pipeline.identification import BATCH
-from morf_dist.pipeline.streaming import map_batches
 from morf_dist.search.probes import FoundFace, Probe
+from morf_dist.search.searcher import BATCH
 
 PATIENCE = 120.0
 """Seconds for which a busy or restarting service is tried again."""

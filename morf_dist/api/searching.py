@@ -13,18 +13,18 @@ from morf_dist.api.inputs import (
     photos_and_videos,
     reported,
 )
-from morf_dist.cluster.connect import connect
 from morf_dist.core.errors import UsageError
 from morf_dist.core.results import Reject, Result
 from morf_dist.core.settings import Align
 from morf_dist.core.storage import Location
-from morf_dist.faces.sources import given_name
-from morf_dist.faces.video import RECONNECT
+from morf_dist.execution.connect import connect
 from morf_dist.gallery.gallery import Gallery
-from morf_dist.pipeline import calibration
-from morf_dist.pipeline.identification import Searcher
-from morf_dist.pipeline.search_protocol import Search
-from morf_dist.pipeline.video import identify_stream
+from morf_dist.inputs.sources import given_name
+from morf_dist.inputs.video import RECONNECT
+from morf_dist.search import recalibration
+from morf_dist.search.protocol import Search
+from morf_dist.search.searcher import Searcher
+from morf_dist.search.video import identify_stream
 
 TOP_K = 5
 FPIR = 0.01
@@ -154,13 +154,13 @@ def calibrate(
     shards: int | None = None,
     cluster: str = "auto",
     progress: Progress | None = None,
-) -> calibration.Calibrated:
+) -> recalibration.Calibrated:
     """Refits the gallery's thresholds on labelled probes, and stores them in it."""
     stream, size = entries(probes, labelled=True)
     with _searcher(
         gallery, cluster, size, probes, matcher=matcher, shards=shards, only=()
     ) as searcher:
-        return calibration.calibrate(searcher, reported(stream, size, progress), align)
+        return recalibration.calibrate(searcher, reported(stream, size, progress), align)
 
 
 @contextmanager

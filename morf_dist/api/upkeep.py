@@ -5,9 +5,9 @@ from dataclasses import asdict
 from typing import Any
 
 from morf_dist.core.storage import Location
-from morf_dist.faces.sources import given_name
 from morf_dist.gallery import compaction, erasure, health
 from morf_dist.gallery.gallery import Gallery
+from morf_dist.inputs.sources import given_name
 
 
 def subjects(gallery: Location) -> list[str]:

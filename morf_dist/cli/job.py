@@ -3,13 +3,10 @@
 It succeeds when inputs were only rejected, since schedulers take any other status for a failure.
 """
 
-from morf_dist.cli.reporting import SOME_REJECTED, say
-
-REJECTED_NOTE = "The job is done, with some inputs rejected."
+from morf_dist.cli.main import main
+from morf_dist.cli.reporting import REJECTED_NOTE, SOME_REJECTED, say
 
 if __name__ == "__main__":
-    from morf_dist.cli.main import main
-
     try:
         main()
     except SystemExit as end:

@@ -75,8 +75,8 @@ def relight(
     """Show a photo under other lights, in its colour and size."""
     from morf_dist.api.pictures import checked_lights, portrait
     from morf_dist.core.lights import light_grid
-    from morf_dist.faces.files import IMAGE_SUFFIXES, file_at, suffix
-    from morf_dist.pipeline.pictures import FORMATS, light_name, save_picture, sheet
+    from morf_dist.inputs.files import IMAGE_SUFFIXES, file_at, suffix
+    from morf_dist.relighting.pictures import FORMATS, light_name, save_picture, sheet
 
     one_file = suffix(out) in IMAGE_SUFFIXES
     if one_file and suffix(out) not in FORMATS:
@@ -149,8 +149,8 @@ def synth(
     """Write photos of synthetic people, as a SOURCE."""
     from morf_dist.api.inputs import load_model, reported
     from morf_dist.api.pictures import checked_lights
-    from morf_dist.cluster.connect import connect
     from morf_dist.evaluation.synthetic_source import write_people
+    from morf_dist.execution.connect import connect
 
     angles, loaded = options.light(light), load_model(model)
     checked_lights([angles])

@@ -16,6 +16,8 @@ from morf_dist.core.errors import UsageError
 from morf_dist.core.results import Reject
 
 FAILED, WRONG_USAGE, SOME_REJECTED = 1, 2, 3
+REJECTED_NOTE = "The job is done, with some inputs rejected."
+"""How a submitted job, whose exit status is then 0, says so in its log."""
 
 _SECONDS_BETWEEN_LOG_LINES = 10
 _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -94,7 +96,7 @@ def rejections(
     file: str | None, source: str | None, *, quiet: bool = False
 ) -> Iterator[Callable[[Reject], None]]:
     """A function that reports a rejected input. If it was called, the exit status is 3."""
-    from morf_dist.pipeline.records import check_format, record_file
+    from morf_dist.api.records import check_format, record_file
 
     refuse_to_overwrite(file, source)
     if file:

@@ -17,7 +17,7 @@ def shown_as_table(out: str | None) -> bool:
 @contextmanager
 def result_writer(out: str | None) -> Iterator[Callable[[Result], None]]:
     """A function that puts out one result at once."""
-    from morf_dist.pipeline.records import json_line, record_file
+    from morf_dist.api.records import json_line, record_file
 
     if out:
         with record_file(out, Result) as write:

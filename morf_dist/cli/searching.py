@@ -43,7 +43,7 @@ def identify(
     ] = 60,
     server: Annotated[
         str | None,
-        Option(metavar="URL", help="Ask a running `morf serve`, with MORF_SEARCH_TOKEN."),
+        Option(metavar="URL", help="RankRequest a running `morf serve`, with MORF_SEARCH_TOKEN."),
     ] = None,
     align: options.Align = None,
     matcher: options.Matcher = None,
@@ -100,7 +100,7 @@ def identify(
 def _probes(source: str, watch: bool) -> Iterator[tuple["Photos", int | None]]:
     """The probes, and their number if it is known."""
     from morf_dist.api.inputs import entries, is_live
-    from morf_dist.faces import arrivals
+    from morf_dist.inputs import arrivals
 
     if watch:
         with arrivals.watch(source) as photos:

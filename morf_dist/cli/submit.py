@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from morf_dist.cli.job import REJECTED_NOTE
-from morf_dist.cli.reporting import FAILED, SOME_REJECTED, WRONG_USAGE, plain, say
+from morf_dist.cli.reporting import FAILED, REJECTED_NOTE, SOME_REJECTED, WRONG_USAGE, plain, say
 from morf_dist.core.errors import MorfError, UsageError
 
 if TYPE_CHECKING:
-    from morf_dist.cluster.jobs import Jobs
+    from morf_dist.execution.ray.jobs import Jobs
 
 _PASSWORD = re.compile(r"://[^/]*:[^/]*@")
 _LOCATIONS = ("source", "textures", "probes", "image", "gallery", "folder", "out", "rejects")
@@ -40,7 +39,7 @@ def submit(
         raise UsageError("give one of `-- COMMAND`, `--attach JOB` and `--stop JOB`")
     words, files = _with_config(ctx.find_root().command, command) if command else ([], [])
 
-    from morf_dist.cluster.jobs import Jobs
+    from morf_dist.execution.ray.jobs import Jobs
 
     jobs = Jobs(address)
     if stop:

@@ -21,9 +21,9 @@ from pydantic import (
 from morf_dist.core.errors import UsageError
 from morf_dist.core.settings import Align, Grid, Recipe
 from morf_dist.core.storage import Location, NotFound, absolute, is_s3, read_bytes
-from morf_dist.faces.files import suffix
-from morf_dist.faces.tables import TABLE_SUFFIXES
-from morf_dist.pipeline.identification import MAX_TOP_K
+from morf_dist.inputs.files import suffix
+from morf_dist.inputs.tables import TABLE_SUFFIXES
+from morf_dist.search.searcher import MAX_TOP_K
 
 T = TypeVar("T")
 

@@ -7,18 +7,18 @@ from pathlib import Path
 import numpy as np
 
 from morf_dist.api.enrolling import enroll
+from morf_dist.api.records import record_file
 from morf_dist.api.searching import identify
-from morf_dist.cluster.connect import connect
 from morf_dist.core.errors import UsageError
 from morf_dist.core.model import default_model
 from morf_dist.core.results import Result
 from morf_dist.core.storage import write_bytes
 from morf_dist.evaluation.synthetic import synthetic_photo
 from morf_dist.evaluation.synthetic_source import synthetic_name
-from morf_dist.faces.files import is_empty
+from morf_dist.execution.connect import connect
 from morf_dist.gallery.gallery import Gallery
-from morf_dist.pipeline.pictures import light_name, save_picture, sheet
-from morf_dist.pipeline.records import record_file
+from morf_dist.inputs.files import is_empty
+from morf_dist.relighting.pictures import light_name, save_picture, sheet
 
 _PEOPLE, _STRANGERS = 24, 4
 _PROBE_LIGHTS = ((35, 10), (-70, 0), (20, 55))
@@ -33,7 +33,7 @@ results.csv   the answer for each probe
 
 
 @dataclass(frozen=True)
-class Outcome:
+class DemoSummary:
     probes: int
     right: int
     wrong: int
@@ -42,7 +42,7 @@ class Outcome:
     sample: list[Result]
 
 
-def run_demo(folder: Path, cluster: str, say: Callable[[str], None]) -> Outcome:
+def run_demo(folder: Path, cluster: str, say: Callable[[str], None]) -> DemoSummary:
     _claim(folder)
     say(f"Drawing {_PEOPLE} synthetic people and {_STRANGERS} strangers in {folder}")
     truth = _draw(folder)
@@ -61,7 +61,7 @@ def run_demo(folder: Path, cluster: str, say: Callable[[str], None]) -> Outcome:
 
     answers = list(zip(truth.values(), (result.subject for result in results), strict=True))
     known = [(name, answer) for name, answer in answers if name]
-    return Outcome(
+    return DemoSummary(
         probes=len(known),
         right=sum(answer == name for name, answer in known),
         wrong=sum(answer not in (name, None) for name, answer in known),

@@ -13,11 +13,11 @@ from morf_dist.core.lights import nearest
 from morf_dist.core.settings import Align
 from morf_dist.evaluation.selection import Shot, Shots
 from morf_dist.faces.alignment import main_face
-from morf_dist.faces.decoding import decode
-from morf_dist.faces.sources import Entry
 from morf_dist.gallery.gallery import Gallery
-from morf_dist.pipeline.identification import Trial
+from morf_dist.inputs.decoding import decode
+from morf_dist.inputs.sources import Entry
 from morf_dist.relighting.relighter import relighter_class
+from morf_dist.search.searcher import Trial
 
 PEOPLE_SHOWN, MISTAKES_SHOWN = 2, 5
 _LIGHTS = np.array([(95, 0), (60, 20), (35, -20), (0, 45), (-25, 0), (-50, -40), (-70, 45)])

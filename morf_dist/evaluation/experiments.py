@@ -6,16 +6,16 @@ from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any
 
 from morf_dist.api.inputs import Progress
-from morf_dist.cluster.connect import connect
 from morf_dist.core.errors import UsageError
 from morf_dist.core.model import Model
 from morf_dist.core.results import Reject
 from morf_dist.core.settings import Recipe
 from morf_dist.core.storage import Location, absolute, explained, is_s3, make_folder, write_bytes
+from morf_dist.execution.connect import connect
 
 if TYPE_CHECKING:
-    from morf_dist.evaluation.protocol import Experiment, Lesson
-    from morf_dist.evaluation.trials import Outcome
+    from morf_dist.evaluation.protocol import Experiment, TrainingPlan
+    from morf_dist.evaluation.trials import FoldResult
 
 
 @dataclass(frozen=True)
@@ -79,22 +79,22 @@ def evaluate(
 def _written(
     folder: str,
     experiment: "Experiment",
-    outcomes: Mapping[Recipe, Sequence["Outcome"]],
-    trained: Mapping["Lesson", tuple[Model, list[Reject]]],
+    outcomes: Mapping[Recipe, Sequence["FoldResult"]],
+    trained: Mapping["TrainingPlan", tuple[Model, list[Reject]]],
 ) -> Evaluation:
     from morf_dist.evaluation.findings import measured, summary, write_tables
-    from morf_dist.evaluation.protocol import Lesson
+    from morf_dist.evaluation.protocol import TrainingPlan
     from morf_dist.evaluation.report import report
 
     rejects = [reject for parts in outcomes.values() for part in parts for reject in part.rejects]
-    lessons = {
+    training_plans = {
         f"model-{fold.model.align}" + f"-fold{number}" * (len(folds) > 1): fold.model
         for folds in experiment.runs.values()
         for number, fold in enumerate(folds, 1)
-        if isinstance(fold.model, Lesson)
+        if isinstance(fold.model, TrainingPlan)
     }
-    for name, lesson in lessons.items():
-        model, left_out = trained[lesson]
+    for name, training_plan in training_plans.items():
+        model, left_out = trained[training_plan]
         write_bytes(f"{folder}/{name}.npz", model.to_bytes())
         rejects += left_out
     rejects = list(dict.fromkeys(rejects))

@@ -15,7 +15,7 @@ from morf_dist.core.storage import write_bytes
 from morf_dist.evaluation.exhibits import MISTAKES_SHOWN, Mistake, Relit
 from morf_dist.evaluation.metrics import Curve, Rates, curves, rates
 from morf_dist.evaluation.protocol import Experiment
-from morf_dist.evaluation.trials import Outcome
+from morf_dist.evaluation.trials import FoldResult
 from morf_dist.relighting.relighter import relighter_class
 
 ALL = "all"
@@ -41,7 +41,7 @@ class Run:
         return {name: value for name, value in settings.items() if name != "images"}
 
 
-def measured(experiment: Experiment, outcomes: Mapping[Recipe, Sequence[Outcome]]) -> list[Run]:
+def measured(experiment: Experiment, outcomes: Mapping[Recipe, Sequence[FoldResult]]) -> list[Run]:
     enrolled = {shot.subject for shot in experiment.gallery}
     subset_of = {shot: experiment.subset(shot) for shot in experiment.probes}
     runs = []

@@ -21,7 +21,7 @@ from morf_dist.relighting.relighter import RELIGHTERS, Relighter, relighter_clas
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainingPlan:
     """A model that is yet to be trained."""
 
     lit: Shots
@@ -35,7 +35,7 @@ class Fold:
     """Probes, and a model that has seen none of their people."""
 
     probes: Shots
-    model: Lesson | str | None
+    model: TrainingPlan | str | None
     """What to train, the model's file, or None if the run learns nothing."""
 
 
@@ -152,8 +152,8 @@ def _folds(config: Config, photos: Shots, probes: Shots, align: Align) -> Iterat
     for scored in (set(people[first::count]) for first in range(min(count, len(people)))):
         held_out = scored if config.folds else ()
         seen = tuple(shot for shot in lit or photos if shot.subject not in held_out)
-        lesson = Lesson(seen, textures, align, _plug_ins(config))
-        fold = Fold(tuple(shot for shot in probes if shot.subject in scored), lesson)
+        training_plan = TrainingPlan(seen, textures, align, _plug_ins(config))
+        fold = Fold(tuple(shot for shot in probes if shot.subject in scored), training_plan)
         _refuse_seen({shot.subject for shot in (*seen, *textures)}, fold.probes)
         yield fold
 

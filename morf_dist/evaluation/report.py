@@ -15,8 +15,8 @@ from morf_dist.evaluation.exhibits import Relit
 from morf_dist.evaluation.findings import ALL, Run, relighting
 from morf_dist.evaluation.metrics import FPIR, RESAMPLES, Rates
 from morf_dist.evaluation.plots import curve_plots, lights_plot
-from morf_dist.evaluation.protocol import Experiment, Fold, Lesson
-from morf_dist.faces.decoding import encode
+from morf_dist.evaluation.protocol import Experiment, Fold, TrainingPlan
+from morf_dist.inputs.decoding import encode
 
 MOST_REJECTS_SHOWN = 100
 
@@ -65,7 +65,7 @@ def _models(experiment: Experiment, runs: Sequence[Run]) -> dict[str, list[str]]
 
 def _origin(folds: Sequence[Fold]) -> str:
     model = folds[0].model
-    if not isinstance(model, Lesson):
+    if not isinstance(model, TrainingPlan):
         given = "The packaged model" if model == DEFAULT_MODEL else f"The model {model}"
         return given if model else "Nothing learned"
     people = len({shot.subject for shot in model.lit})

@@ -9,11 +9,11 @@ from morf_dist.api.inputs import Progress
 from morf_dist.core.model import Model
 from morf_dist.core.results import Reject
 from morf_dist.core.settings import Recipe
-from morf_dist.evaluation.protocol import Experiment, Fold, Lesson, given_model, with_network
-from morf_dist.evaluation.trials import Job, Outcome, ProbeFaces, gallery_recipe, run_job
-from morf_dist.pipeline.executor import Executor, in_order
-from morf_dist.pipeline.in_process import InProcess
-from morf_dist.pipeline.training import train
+from morf_dist.evaluation.protocol import Experiment, Fold, TrainingPlan, given_model, with_network
+from morf_dist.evaluation.trials import FoldResult, Job, ProbeFaces, gallery_recipe, run_job
+from morf_dist.execution.executor import Executor, in_order
+from morf_dist.execution.in_process import InProcess
+from morf_dist.training.model import train
 
 # From this many gallery photos on, a job gains more from all the cores than its actors cost.
 FEWEST_PHOTOS_TO_SPREAD = 500
@@ -31,15 +31,18 @@ class Schedule:
                 for fold in folds:
                     self._jobs[_job(experiment, recipe, fold)].add(recipe.matcher)
         models = dict.fromkeys(job.fold.model for job in self._jobs)
-        self._lessons = [model for model in models if isinstance(model, Lesson)]
+        self._training_plans = [model for model in models if isinstance(model, TrainingPlan)]
         self._given = cache(given_model)
-        self.trained: dict[Lesson, tuple[Model, list[Reject]]] = {}
+        self.trained: dict[TrainingPlan, tuple[Model, list[Reject]]] = {}
 
     @property
     def photos(self) -> int:
         """How many photos pass through the pipeline in all."""
         jobs = sum(len(j.gallery) + len(j.fold.probes) * len(m) for j, m in self._jobs.items())
-        return jobs + sum(len(lesson.lit) + len(lesson.textures) for lesson in self._lessons)
+        return jobs + sum(
+            len(training_plan.lit) + len(training_plan.textures)
+            for training_plan in self._training_plans
+        )
 
     @property
     def shared_folder(self) -> str | None:
@@ -47,22 +50,28 @@ class Schedule:
 
     def run(
         self, executor: Executor, progress: Progress
-    ) -> Iterator[tuple[Experiment, dict[Recipe, list[Outcome]]]]:
+    ) -> Iterator[tuple[Experiment, dict[Recipe, list[FoldResult]]]]:
         """Each experiment as soon as it is done, with each run's outcome in each fold."""
-        steps = len(self._lessons) + len(self._jobs)
+        steps = len(self._training_plans) + len(self._jobs)
         progress(0, steps)
-        outer, inner = (executor, InProcess()) if self._lessons[1:] else (InProcess(), executor)
-        lessons = (outer.submit(_train, lesson, inner) for lesson in self._lessons)
-        for lesson, trained in zip(self._lessons, in_order(lessons, steps), strict=True):
-            self.trained[lesson] = trained
+        outer, inner = (
+            (executor, InProcess()) if self._training_plans[1:] else (InProcess(), executor)
+        )
+        training_plans = (
+            outer.submit(_train, training_plan, inner) for training_plan in self._training_plans
+        )
+        for training_plan, trained in zip(
+            self._training_plans, in_order(training_plans, steps), strict=True
+        ):
+            self.trained[training_plan] = trained
             progress(len(self.trained), steps)
 
         # A wide window, since jobs differ a hundredfold in length.
         finished = in_order(self._started(executor), 8 * executor.cores)
         results = zip(self._jobs, finished, strict=True)
-        done: dict[Job, dict[str, Outcome]] = {}
+        done: dict[Job, dict[str, FoldResult]] = {}
 
-        def outcome(job: Job, matcher: str) -> Outcome:
+        def outcome(job: Job, matcher: str) -> FoldResult:
             while job not in done:
                 done.update([next(results)])
                 progress(len(self.trained) + len(done), steps)
@@ -75,7 +84,7 @@ class Schedule:
             }
             yield experiment, outcomes
 
-    def _started(self, executor: Executor) -> Iterator[Future[dict[str, Outcome]]]:
+    def _started(self, executor: Executor) -> Iterator[Future[dict[str, FoldResult]]]:
         faces = executor.share(ProbeFaces)
         for job, matchers in self._jobs.items():
             arguments = job, sorted(matchers), self._model(job)
@@ -89,7 +98,7 @@ class Schedule:
 
     def _model(self, job: Job) -> Model:
         source = job.fold.model
-        model = self.trained[source][0] if isinstance(source, Lesson) else self._given(source)
+        model = self.trained[source][0] if isinstance(source, TrainingPlan) else self._given(source)
         return with_network(model, job.network) if job.network else model
 
 
@@ -99,6 +108,8 @@ def _job(experiment: Experiment, recipe: Recipe, fold: Fold) -> Job:
     return Job(experiment.gallery, fold, gallery_recipe(recipe), network, config.candidates)
 
 
-def _train(lesson: Lesson, executor: Executor) -> tuple[Model, list[Reject]]:
-    lit, textures = ([shot.entry for shot in shots] for shots in (lesson.lit, lesson.textures))
-    return train(lit, textures, lesson.align, executor, lesson.plug_ins)
+def _train(training_plan: TrainingPlan, executor: Executor) -> tuple[Model, list[Reject]]:
+    lit, textures = (
+        [shot.entry for shot in shots] for shots in (training_plan.lit, training_plan.textures)
+    )
+    return train(lit, textures, training_plan.align, executor, training_plan.plug_ins)

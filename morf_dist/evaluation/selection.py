@@ -13,10 +13,10 @@ from morf_dist.core.lights import obliquity
 from morf_dist.core.results import Reject
 from morf_dist.core.storage import absolute
 from morf_dist.evaluation.config import Selection
-from morf_dist.faces.files import suffix
-from morf_dist.faces.sources import Entry, given_name, list_source
-from morf_dist.faces.tables import TABLE_SUFFIXES, read_table
-from morf_dist.pipeline.training_photos import light_of
+from morf_dist.inputs.files import suffix
+from morf_dist.inputs.sources import Entry, given_name, list_source
+from morf_dist.inputs.tables import TABLE_SUFFIXES, read_table
+from morf_dist.training.photos import light_of
 
 
 @dataclass(frozen=True)

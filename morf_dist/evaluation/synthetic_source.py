@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from morf_dist.core.model import Model
 from morf_dist.core.storage import Location, absolute
 from morf_dist.evaluation.synthetic import synthetic_photo
-from morf_dist.pipeline.executor import Executor, Shared, in_order
-from morf_dist.pipeline.pictures import save_picture
+from morf_dist.execution.executor import Executor, Shared, in_order
+from morf_dist.relighting.pictures import save_picture
 
 _PEOPLE_PER_TASK = 256
 

@@ -11,19 +11,19 @@ from morf_dist.core.errors import Rejected
 from morf_dist.core.model import Model
 from morf_dist.core.results import Reject, Result
 from morf_dist.core.settings import Align, Recipe
+from morf_dist.enrolment.enrol import enroll
 from morf_dist.evaluation.exhibits import Mistake, Relit, relit_samples, worst_mistakes
 from morf_dist.evaluation.protocol import Fold
 from morf_dist.evaluation.selection import Shot, Shots
+from morf_dist.execution.executor import Executor, Shared
 from morf_dist.faces.alignment import main_face
-from morf_dist.faces.decoding import decode
 from morf_dist.gallery.gallery import Gallery
+from morf_dist.inputs.decoding import decode
 from morf_dist.matching.indexed import Indexed
 from morf_dist.matching.matcher import Matcher, matcher_class
-from morf_dist.pipeline.batch_search import SMALLEST_SHORTLISTED
-from morf_dist.pipeline.enrolment import enroll
-from morf_dist.pipeline.executor import Executor, Shared
-from morf_dist.pipeline.identification import Searcher, Trial
+from morf_dist.search.batch_search import SMALLEST_SHORTLISTED
 from morf_dist.search.probes import FoundFace, Probe
+from morf_dist.search.searcher import Searcher, Trial
 
 # About 400 MB of aligned faces.
 MOST_KEPT_FACES = 5_000
@@ -57,7 +57,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class FoldResult:
     """What one matcher made of one fold's probes."""
 
     trials: pa.Table
@@ -96,7 +96,7 @@ def run_job(
     executor: Executor,
     faces: Shared[ProbeFaces] | None,
     work: str | None,
-) -> dict[str, Outcome]:
+) -> dict[str, FoldResult]:
     """Each matcher's outcome. The gallery lives in a folder below `work` for that long."""
     shots, align = job.fold.probes, job.recipe.align
     with tempfile.TemporaryDirectory(prefix=".morf-", dir=work) as folder:
@@ -111,7 +111,7 @@ def run_job(
             error = f"nobody was enrolled: {enrolment.rejects[0].reason}"
             failed = (Result(shot.path, error=error) for shot in shots)
             table = _table([Trial(s.subject, r, r) for s, r in zip(shots, failed, strict=True)])
-            return dict.fromkeys(matchers, Outcome(table, enrolment.rejects, [], []))
+            return dict.fromkeys(matchers, FoldResult(table, enrolment.rejects, [], []))
 
         gallery = Gallery.open(folder)
         probes = faces.get().of(shots, align) if faces else [shot.entry for shot in shots]
@@ -122,7 +122,7 @@ def run_job(
                 trials = list(searcher.trials(probes, top_k=top_k))
             rejects = [Reject(r.probe, r.error, truth) for truth, r, _ in trials if r.error]
             mistakes = worst_mistakes(gallery, shots, trials)
-            outcomes[matcher] = Outcome(
+            outcomes[matcher] = FoldResult(
                 _table(trials), enrolment.rejects + rejects, relit, mistakes
             )
         return outcomes

@@ -1,1 +1,1 @@
-"""From files to aligned faces."""
+"""Finding and aligning faces."""

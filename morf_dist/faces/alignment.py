@@ -9,9 +9,9 @@ import numpy as np
 from morf_dist.core.arrays import Array
 from morf_dist.core.errors import Rejected
 from morf_dist.core.face import CHIP_SIZE, HEIGHT, LANDMARKS, WIDTH, Face
+from morf_dist.core.geometry import apply, resample, resizing, similarity
 from morf_dist.core.settings import Align
 from morf_dist.faces.detection import detect, detect_whole
-from morf_dist.faces.geometry import apply, resample, resizing, similarity
 
 # Where dlib's face chip puts the five landmarks.
 CHIP_LANDMARKS = np.array(

@@ -7,8 +7,8 @@ import numpy as np
 
 from morf_dist.core.arrays import Array
 from morf_dist.core.face import LANDMARKS, WIDTH
-from morf_dist.faces.geometry import apply, scale_of, similarity
-from morf_dist.faces.networks import PROPOSER_WIDTH, propose, refine
+from morf_dist.core.geometry import apply, scale_of, similarity
+from morf_dist.faces.finder_networks import PROPOSER_WIDTH, propose, refine
 from morf_dist.faces.pyramid import CENTRE, Pyramid, placement
 
 # Log odds that a guess needs from the proposer, and after each quick look by the refiner.

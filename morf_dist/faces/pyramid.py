@@ -5,7 +5,7 @@ import numpy as np
 
 from morf_dist.core.arrays import Array
 from morf_dist.core.face import HEIGHT, WIDTH
-from morf_dist.faces.geometry import compose, resample, resizing, scale_of
+from morf_dist.core.geometry import compose, resample, resizing, scale_of
 
 CENTRE = np.array([WIDTH - 1, HEIGHT - 1]) / 2
 

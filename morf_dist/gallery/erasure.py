@@ -27,7 +27,7 @@ class Removal:
 def remove(gallery: Gallery, names: Iterable[str]) -> Removal:
     """Erases people. Every step can be repeated, so a second run finishes an interrupted one."""
     wanted = list(dict.fromkeys(map(subject_name, names)))
-    removed = retrying(lambda: _bury(gallery, wanted))
+    removed = retrying(lambda: _commit_tombstones(gallery, wanted))
     while holding := retrying(lambda: _segments_holding_erased(gallery)):
         for info in holding:
             merge(gallery, [info])
@@ -41,7 +41,7 @@ def remove(gallery: Gallery, names: Iterable[str]) -> Removal:
     )
 
 
-def _bury(gallery: Gallery, names: Sequence[str]) -> set[str]:
+def _commit_tombstones(gallery: Gallery, names: Sequence[str]) -> set[str]:
     """Commits tombstones for the names that are known, and retires their rows."""
     while True:
         # Before the directory, so that a draft that is committed meanwhile is in one or the other.
@@ -62,8 +62,8 @@ def _bury(gallery: Gallery, names: Sequence[str]) -> set[str]:
                 tombstones.add(gallery.tombstone("photo", digest))
         # An old tombstone is renewed, to stop an enrolment that is restoring the person just now.
         tombstones.update(gallery.tombstone("name", name) for name in known)
-        burial = Change(tombstones=dict.fromkeys(sorted(tombstones), snapshot.version + 1))
-        if not known or gallery.commit(snapshot, snapshot.retiring(addresses) | burial):
+        erasure = Change(tombstones=dict.fromkeys(sorted(tombstones), snapshot.version + 1))
+        if not known or gallery.commit(snapshot, snapshot.retiring(addresses) | erasure):
             return known
 
 

@@ -92,5 +92,5 @@ class Blocks(Indexed):
     def lookup(self, query: BlockQuery) -> Lookup:
         return query.lookup
 
-    def doubt(self, query: BlockQuery) -> float:
+    def shortlist_margin(self, query: BlockQuery) -> float:
         return 1.3

@@ -11,7 +11,7 @@ from morf_dist.core.model import Model
 from morf_dist.core.training import TrainingSet
 from morf_dist.matching.blocks import BlockQuery, Blocks, BlockTemplate
 from morf_dist.matching.indexed import Conditions, Indexed, Lookup
-from morf_dist.matching.networks import EightBitResNet, NetworkQuery, ResNet
+from morf_dist.matching.network import EightBitResNet, NetworkQuery, ResNet
 from morf_dist.relighting.augmented import AugmentedGallery
 
 # The share of block correlation in the harshest light. In even light the network has it all,
@@ -76,6 +76,9 @@ class Fused(Indexed):
         shared = zip(self.shares(query), lookups, strict=True)
         return {field: share * each[field] for share, each in shared if share for field in each}
 
-    def doubt(self, query: FusedQuery) -> float:
-        doubts = (self.resnet.doubt(query.network), self.blocks.doubt(query.blocks))
-        return float(self.shares(query) @ doubts)
+    def shortlist_margin(self, query: FusedQuery) -> float:
+        margins = (
+            self.resnet.shortlist_margin(query.network),
+            self.blocks.shortlist_margin(query.blocks),
+        )
+        return float(self.shares(query) @ margins)

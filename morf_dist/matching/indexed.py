@@ -70,7 +70,7 @@ class Indexed(Matcher):
     def lookup(self, query: Any) -> Lookup:
         raise NotImplementedError
 
-    def doubt(self, query: Any) -> float:
+    def shortlist_margin(self, query: Any) -> float:
         """How far below the best estimate the best person's may lie."""
         raise NotImplementedError
 

@@ -15,10 +15,10 @@ RELIGHTERS = {
     "morf": "morf_dist.relighting.morf.paper_form:Morf",
     "cone": "morf_dist.relighting.cones.cone:CastCone",
     "cone-attached": "morf_dist.relighting.cones.cone:AttachedCone",
-    "lambertian": "morf_dist.relighting.lambertian:Lambertian",
-    "sim-kanade": "morf_dist.relighting.sim_kanade:SimKanade",
-    "quotient": "morf_dist.relighting.quotient:Quotient",
-    "naive": "morf_dist.relighting.naive:Naive",
+    "lambertian": "morf_dist.relighting.compared.lambertian:Lambertian",
+    "sim-kanade": "morf_dist.relighting.compared.sim_kanade:SimKanade",
+    "quotient": "morf_dist.relighting.compared.quotient:Quotient",
+    "naive": "morf_dist.relighting.compared.naive:Naive",
     "none": "morf_dist.relighting.relighter:NoRelighting",
 }
 

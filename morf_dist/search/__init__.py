@@ -1,1 +1,1 @@
-"""One shard's search, and the merge of all shards' answers."""
+"""Identification: the index, the shards, their pool, and video tracks."""

@@ -10,8 +10,8 @@ import numpy as np
 from morf_dist.core.arrays import Array
 from morf_dist.core.onnx_runtime import GREATEST_WEIGHT, cached_graph, session
 from morf_dist.matching.indexed import Field, Lookup
-from morf_dist.search.holdings import Part
-from morf_dist.search.ranking import Lead, contenders
+from morf_dist.search.contents import LoadedSegment
+from morf_dist.search.ranking import Nominee, contenders
 
 # Enough people to outweigh Python, and few enough for the processor's cache, where rows whose
 # length is a power of two would collide.
@@ -27,7 +27,7 @@ product (uint8[M, K] weights, int8[K, N] codes) => (int32[M, N] sums) <uint8 zer
 class Run:
     """Parts that are scanned together. Each field of their codes is a table (length, fits)."""
 
-    def __init__(self, parts: Sequence[Part], fields: Iterable[Field]) -> None:
+    def __init__(self, parts: Sequence[LoadedSegment], fields: Iterable[Field]) -> None:
         self.parts = parts
         self.people = sum(len(part.live) for part in parts)
         fits = np.concatenate([np.diff(part.segment.fit_offsets) for part in parts])
@@ -40,7 +40,7 @@ class Run:
 
 class Index:
     def __init__(
-        self, parts: Sequence[Part], fields: Sequence[Field], earlier: "Index | None"
+        self, parts: Sequence[LoadedSegment], fields: Sequence[Field], earlier: "Index | None"
     ) -> None:
         """It shares the full runs of `earlier` that have not changed."""
         rest = dict.fromkeys(parts)
@@ -54,14 +54,14 @@ class Index:
         self._parts = [part for run in self._runs for part in run.parts]
         self._starts = np.cumsum([0, *(len(part.live) for part in self._parts)])
 
-    def leads(
-        self, lookups: Sequence[Lookup], doubts: Sequence[float], count: int
-    ) -> list[list[Lead]]:
+    def nominees(
+        self, lookups: Sequence[Lookup], margins: Sequence[float], count: int
+    ) -> list[list[Nominee]]:
         """For each lookup, all who could be on the whole gallery's shortlist."""
         # In this order the lookups that read one field are neighbours.
         order = sorted(range(len(lookups)), key=lambda at: list(lookups[at]))
         scan = _Scan([lookups[at] for at in order])
-        found = contenders(self._sums(scan), count, np.array(doubts)[order] / scan.steps)
+        found = contenders(self._sums(scan), count, np.array(margins)[order] / scan.steps)
         return [self._named(scan.steps[row], *found[row]) for row in np.argsort(order).tolist()]
 
     def _sums(self, scan: "_Scan") -> Iterator[tuple[Array, Array]]:
@@ -70,7 +70,7 @@ class Index:
             yield scan.sums(run), run.owners + start
             start += run.people
 
-    def _named(self, step: float, people: Array, sums: Array) -> list[Lead]:
+    def _named(self, step: float, people: Array, sums: Array) -> list[Nominee]:
         homes = self._starts.searchsorted(people, "right") - 1
         parts = (self._parts[home] for home in homes.tolist())
         places = (people - self._starts[homes]).tolist()
@@ -103,7 +103,7 @@ class _Scan:
         return total
 
 
-def _groups(parts: Iterable[Part]) -> Iterator[list[Part]]:
+def _groups(parts: Iterable[LoadedSegment]) -> Iterator[list[LoadedSegment]]:
     group, people = [], 0
     for part in parts:
         group.append(part)

@@ -9,8 +9,8 @@ from morf_dist.core.face import Face
 from morf_dist.core.results import Reject, Result
 from morf_dist.core.settings import Align
 from morf_dist.faces.alignment import find_faces, main_face
-from morf_dist.faces.decoding import decode
-from morf_dist.faces.sources import Entry
+from morf_dist.inputs.decoding import decode
+from morf_dist.inputs.sources import Entry
 from morf_dist.matching.matcher import Matcher
 from morf_dist.relighting.morf.log_field import LogField
 

@@ -7,21 +7,21 @@ from dataclasses import dataclass, replace
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
+from morf_dist.calibration.normalisation import Scale
+from morf_dist.calibration.scoring import evidence
 from morf_dist.core.arrays import Array
 from morf_dist.core.errors import MorfError
 from morf_dist.core.settings import Align
 from morf_dist.gallery.gallery import Gallery
 from morf_dist.gallery.snapshot import Address, SegmentInfo
-from morf_dist.matching.calibration import Scale
 from morf_dist.matching.indexed import Indexed
-from morf_dist.matching.judge import evidence
 from morf_dist.matching.matcher import GalleryTrained, Matcher
 from morf_dist.matching.recogniser import Recogniser
 from morf_dist.relighting.morf.log_field import LogField
-from morf_dist.search.holdings import Holdings, Member, Part, cohort_of
+from morf_dist.search.contents import LoadedSegment, Member, ShardContents, cohort_of
 from morf_dist.search.index import Index
 from morf_dist.search.probes import Described, Probe, describe
-from morf_dist.search.ranking import Hit, Lead, best
+from morf_dist.search.ranking import Hit, Nominee, best
 
 # Templates kept between batches. One with 64 relit images takes up to half a megabyte.
 MOST_TEMPLATES = 2048
@@ -32,12 +32,12 @@ class NotLoaded(MorfError):
     """The shard doesn't hold that version, most likely because it was restarted."""
 
 
-class Census(NamedTuple):
+class ShardSummary(NamedTuple):
     photos: int
     cohort: list[Member]
 
 
-class Ask(NamedTuple):
+class RankRequest(NamedTuple):
     """One ranking that the pool wants."""
 
     query: int
@@ -47,7 +47,7 @@ class Ask(NamedTuple):
 
 @dataclass(frozen=True)
 class _Version:
-    holdings: Holdings
+    contents: ShardContents
     index: Index | None
     matcher: Matcher
     trained: int | None
@@ -68,9 +68,9 @@ class Shard:
 
     def load(
         self, version: int, infos: Sequence[SegmentInfo], state: dict[str, Array] | None
-    ) -> Census:
+    ) -> ShardSummary:
         """Take on `infos` as this shard's part of a version, reading only what is new."""
-        held = {key: p for v in self._versions.values() for key, p in v.holdings.parts.items()}
+        held = {key: p for v in self._versions.values() for key, p in v.contents.parts.items()}
         parts = [self._part(info, held.get(info.id)) for info in infos]
         matcher = self._recogniser.matcher
         if isinstance(matcher, GalleryTrained) and state is not None:
@@ -81,9 +81,9 @@ class Shard:
             latest = self._versions[max(self._versions)].index if self._versions else None
             index = Index(parts, matcher.fields, latest)
         trained = version if state else None
-        self._versions[version] = _Version(Holdings(parts), index, matcher, trained)
+        self._versions[version] = _Version(ShardContents(parts), index, matcher, trained)
         cohort = cohort_of(chain(*(part.cohort for part in parts)))
-        return Census(sum(part.photos for part in parts), cohort)
+        return ShardSummary(sum(part.photos for part in parts), cohort)
 
     def keep_only(self, versions: Collection[int]) -> None:
         """Forget all other versions, and with them whoever has been removed."""
@@ -91,14 +91,14 @@ class Shard:
         for trained, address in list(self._templates):
             if not any(
                 held.trained == trained
-                and (part := held.holdings.parts.get(address.segment))
+                and (part := held.contents.parts.get(address.segment))
                 and address.position not in part.info.retired
                 for held in self._versions.values()
             ):
                 del self._templates[trained, address]
 
     def find(self, version: int, name: str) -> Member | None:
-        return self._at(version).holdings.find(name)
+        return self._at(version).contents.find(name)
 
     def describe(
         self, version: int, probes: Sequence[Probe], align: Align, all_faces: bool
@@ -110,42 +110,44 @@ class Shard:
     ) -> dict[str, Array]:
         """Each query's evidence (queries, channels), for those of the people who are here."""
         held = self._at(version)
-        members = held.holdings.members(addresses)
+        members = held.contents.members(addresses)
         if not members:
             return {}
         table = self._evidence(held, queries, members)
         return {member.name: table[:, column] for column, member in enumerate(members)}
 
     def evidence_of_each(
-        self, version: int, asks: Sequence[tuple[Any, Sequence[Address]]]
+        self, version: int, requests: Sequence[tuple[Any, Sequence[Address]]]
     ) -> list[dict[str, Array]]:
         """The same for queries that have their own people."""
-        return [self.evidence(version, [query], addresses) for query, addresses in asks]
+        return [self.evidence(version, [query], addresses) for query, addresses in requests]
 
-    def leads(self, version: int, queries: Sequence[Any], count: int) -> list[list[Lead]]:
+    def nominees(self, version: int, queries: Sequence[Any], count: int) -> list[list[Nominee]]:
         """For each query, all who could be on the whole gallery's shortlist."""
         held = self._at(version)
         index, matcher = held.index, held.matcher
         assert index and isinstance(matcher, Indexed)
-        lookups, doubts = map(matcher.lookup, queries), map(matcher.doubt, queries)
-        return index.leads(list(lookups), list(doubts), count)
+        lookups, margins = map(matcher.lookup, queries), map(matcher.shortlist_margin, queries)
+        return index.nominees(list(lookups), list(margins), count)
 
     def rank(
         self,
         version: int,
         queries: Sequence[Any],
-        asks: Sequence[Ask],
+        requests: Sequence[RankRequest],
         count: int,
         skip: Collection[str],
     ) -> list[list[Hit]]:
-        """The best `count` of everybody for each ask. Those in `skip` have been scored already."""
-        held, rankings = self._at(version), [list[Hit]() for _ in asks]
-        everybody = (member for member in held.holdings if member.name not in skip)
+        """The best `count` of everybody for each request, leaving out the names in `skip`."""
+        held, rankings = self._at(version), [list[Hit]() for _ in requests]
+        everybody = (member for member in held.contents if member.name not in skip)
         while members := list(islice(everybody, _PEOPLE_AT_ONCE)):
             table = self._evidence(held, queries, members)
-            for ask, ranking in zip(asks, rankings, strict=True):
-                hits = map(Hit, ask.scale(table[ask.query]).tolist(), (m.name for m in members))
-                ranking += (hit for hit in hits if hit.name != ask.without)
+            for request, ranking in zip(requests, rankings, strict=True):
+                hits = map(
+                    Hit, request.scale(table[request.query]).tolist(), (m.name for m in members)
+                )
+                ranking += (hit for hit in hits if hit.name != request.without)
                 if len(ranking) > 4 * count:
                     ranking[:] = best(ranking, count)
         return [best(ranking, count) for ranking in rankings]
@@ -158,15 +160,15 @@ class Shard:
             raise NotLoaded(f"the shard does not hold version {version} of the gallery")
         return self._versions[version]
 
-    def _part(self, info: SegmentInfo, held: Part | None) -> Part:
+    def _part(self, info: SegmentInfo, held: LoadedSegment | None) -> LoadedSegment:
         if held and held.info == info:
             return held
-        return Part(info, held.segment if held else self._gallery.read(info))
+        return LoadedSegment(info, held.segment if held else self._gallery.read(info))
 
     def _template(self, held: _Version, member: Member) -> Any:
         key = held.trained, member.address
         if key not in self._templates:
-            gallery = self._recogniser.augmented(held.holdings.person(member.address))
+            gallery = self._recogniser.augmented(held.contents.person(member.address))
             self._templates[key] = held.matcher.template(gallery)
             if len(self._templates) > MOST_TEMPLATES:
                 self._templates.popitem(last=False)

@@ -7,14 +7,15 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 
 from morf_dist.core.errors import Rejected
-from morf_dist.faces.sources import Entry
+from morf_dist.enrolment import enrol
+from morf_dist.execution.executor import Executor
+from morf_dist.execution.in_process import InProcess
 from morf_dist.gallery import erasure
 from morf_dist.gallery.errors import NoGallery, UnknownPerson
 from morf_dist.gallery.gallery import Gallery
-from morf_dist.pipeline import enrolment
-from morf_dist.pipeline.executor import Executor
-from morf_dist.pipeline.identification import BATCH, Searcher
-from morf_dist.pipeline.in_process import InProcess
+from morf_dist.inputs.sources import Entry
+from morf_dist.search.searcher import BATCH, Searcher
+from morf_dist.search.shard import Shard
 from morf_dist.service import failures
 from morf_dist.service.viewer import Viewer
 
@@ -68,9 +69,9 @@ class Backend:
     def replicas(self) -> int:
         return self._searcher.pool.replicas if self._searcher else 1
 
-    def enroll(self, photos: Sequence[Entry], restore: bool) -> enrolment.Enrolment:
+    def enroll(self, photos: Sequence[Entry], restore: bool) -> enrol.Enrolment:
         searcher = self._find()
-        done = enrolment.enroll(
+        done = enrol.enroll(
             photos,
             searcher.gallery if searcher else self._settings.gallery,
             # One person's photos take less time than a task on Ray takes to set up.
@@ -107,7 +108,7 @@ class Backend:
     def _beat(self) -> None:
         """Brings the pool up to date, so that it forgets erased people, and hears every shard."""
         if searcher := self._find():
-            searcher.pool.run(lambda team: team.ask_all("find", ""))
+            searcher.pool.run(lambda replica: replica.ask_all(Shard.find, ""))
             snapshot = searcher.gallery.snapshot()
             self.people = snapshot.people
             self.viewer.forget(before=snapshot.version)

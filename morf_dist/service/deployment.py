@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 from ray import serve
 from ray.serve._private import constants, replica
 
-from morf_dist.cluster.connect import connect
+from morf_dist.execution.connect import connect
 from morf_dist.service import limits
 from morf_dist.service.app import create_app
 from morf_dist.service.backend import Backend, Settings

@@ -4,11 +4,11 @@ import logging
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
-from morf_dist.cluster.connect import connect
 from morf_dist.core.errors import MorfError
+from morf_dist.execution.connect import connect
+from morf_dist.execution.in_process import InProcess
 from morf_dist.gallery.gallery import Gallery
 from morf_dist.matching.matcher import matcher_class
-from morf_dist.pipeline.in_process import InProcess
 from morf_dist.service.app import create_app
 from morf_dist.service.backend import Backend, Settings
 from morf_dist.service.listener import Address, free_address, listening

@@ -10,11 +10,11 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 
 from morf_dist.core.arrays import Array
-from morf_dist.faces.decoding import encode
-from morf_dist.faces.sources import Entry, given_name
+from morf_dist.enrolment.enrol import Enrolment
 from morf_dist.gallery.erasure import Removal
 from morf_dist.gallery.errors import NoGallery
-from morf_dist.pipeline.enrolment import Enrolment
+from morf_dist.inputs.decoding import encode
+from morf_dist.inputs.sources import Entry, given_name
 from morf_dist.service.backend import Backend
 from morf_dist.service.uploads import IMAGE_BODY, one_upload, uploads
 

@@ -10,10 +10,10 @@ from pydantic import BaseModel, ConfigDict, Field
 from morf_dist.api.searching import FPIR, TOP_K
 from morf_dist.core.results import Result
 from morf_dist.core.settings import Align
-from morf_dist.faces.sources import given_name
-from morf_dist.pipeline.batching import Batcher
-from morf_dist.pipeline.identification import MAX_TOP_K
+from morf_dist.execution.batching import Batcher
+from morf_dist.inputs.sources import given_name
 from morf_dist.search.probes import Probe
+from morf_dist.search.searcher import MAX_TOP_K
 from morf_dist.service import failures, limits
 from morf_dist.service.backend import Backend
 from morf_dist.service.metrics import Metrics

@@ -10,7 +10,7 @@ from fastapi import WebSocket, WebSocketDisconnect
 from pydantic_core import to_json
 
 from morf_dist.core.errors import UsageError
-from morf_dist.faces.sources import Entry
+from morf_dist.inputs.sources import Entry
 from morf_dist.service import limits
 
 

@@ -9,7 +9,7 @@ from starlette.requests import Request
 from morf_dist.core.errors import Rejected, UsageError
 from morf_dist.core.results import Reject
 from morf_dist.faces.packing import MEDIA_TYPE, unpack_face
-from morf_dist.faces.sources import Entry
+from morf_dist.inputs.sources import Entry
 from morf_dist.search.probes import FoundFace, Probe
 from morf_dist.service import limits
 

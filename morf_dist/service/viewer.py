@@ -7,10 +7,10 @@ from functools import lru_cache
 from morf_dist.api.pictures import checked_lights
 from morf_dist.core.arrays import Array
 from morf_dist.core.lights import nearest
-from morf_dist.faces.sources import Entry
 from morf_dist.gallery.gallery import Gallery
-from morf_dist.pipeline.pictures import Portrait
+from morf_dist.inputs.sources import Entry
 from morf_dist.relighting.augmented import AugmentedGallery
+from morf_dist.relighting.pictures import Portrait
 from morf_dist.relighting.relighter import Relighter, relighter_class
 
 

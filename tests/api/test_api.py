@@ -6,7 +6,7 @@ import pytest
 import morf_dist
 from morf_dist.core.model import default_model
 from morf_dist.evaluation.synthetic import synthetic_photo
-from morf_dist.faces.decoding import encode
+from morf_dist.inputs.decoding import encode
 
 
 def photo(person, light=(0, 0)):

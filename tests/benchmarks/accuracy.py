@@ -18,20 +18,20 @@ from pathlib import Path
 import numpy as np
 
 import morf_dist
-from morf_dist.cluster.connect import connect
 from morf_dist.core.face import HEIGHT, WIDTH
+from morf_dist.core.geometry import resizing
 from morf_dist.core.lights import nearest
 from morf_dist.core.model import default_model
 from morf_dist.evaluation.config import Selection, load_config
 from morf_dist.evaluation.protocol import plan
 from morf_dist.evaluation.selection import select
+from morf_dist.execution.connect import connect
+from morf_dist.execution.in_process import InProcess
 from morf_dist.faces.alignment import cut_face
-from morf_dist.faces.decoding import decode, encode
-from morf_dist.faces.geometry import resizing
 from morf_dist.gallery.gallery import Gallery
-from morf_dist.matching.inference import resnet_embeddings
-from morf_dist.pipeline.identification import Searcher
-from morf_dist.pipeline.in_process import InProcess
+from morf_dist.inputs.decoding import decode, encode
+from morf_dist.networks.inference import resnet_embeddings
+from morf_dist.search.searcher import Searcher
 from tests.benchmarks import alignment
 
 CONFIGS = Path(__file__).parents[2] / "configs/product"
@@ -54,10 +54,10 @@ def yale_folds(align="auto"):
     """Each fold's model, and the probes of the people whom it has not seen."""
     runs = experiment("yale-b").runs
     for at, fold in enumerate(next(runs[recipe] for recipe in runs if recipe.align == align)):
-        file, lesson = OPTIONS.work / f"{align}-{at}.npz", fold.model
+        file, training_plan = OPTIONS.work / f"{align}-{at}.npz", fold.model
         if not file.exists():
-            textures = entries(lesson.textures)
-            morf_dist.train(entries(lesson.lit), file, textures=textures, align=align)
+            textures = entries(training_plan.textures)
+            morf_dist.train(entries(training_plan.lit), file, textures=textures, align=align)
         yield file, fold.probes
 
 

@@ -13,11 +13,11 @@ import cv2
 import numpy as np
 
 from morf_dist.core.errors import Rejected
+from morf_dist.core.geometry import apply, compose, resizing
 from morf_dist.core.lights import obliquity
 from morf_dist.faces.alignment import find_faces, main_face, only_face
-from morf_dist.faces.geometry import apply, compose, resizing
 from morf_dist.matching.block_features import ShiftedBlocks, blocks_of, quantised_detail
-from morf_dist.matching.inference import resnet_embeddings, resnet_weights
+from morf_dist.networks.inference import resnet_embeddings, resnet_weights
 
 GRID = np.array([(x, y) for x in np.linspace(8, 75, 4) for y in np.linspace(8, 87, 4)])
 

@@ -5,13 +5,13 @@ from itertools import product
 
 import numpy as np
 
+from morf_dist.calibration.normalisation import COHORT
+from morf_dist.calibration.scoring import comparisons, evidence, find_calibration
 from morf_dist.core.errors import Rejected
 from morf_dist.faces.alignment import main_face
-from morf_dist.faces.decoding import decode
-from morf_dist.matching.calibration import COHORT
-from morf_dist.matching.judge import comparisons, evidence, find_calibration
+from morf_dist.inputs.decoding import decode
 from morf_dist.matching.recogniser import Recogniser
-from morf_dist.search.holdings import lot
+from morf_dist.search.contents import cohort_order
 
 PEOPLE = 2000
 SCORES = (3, 4, 5, 6)
@@ -60,7 +60,7 @@ def distractors(gallery, kind):
         if name not in seen and name.startswith("synthetic") == (kind == "synthetic")
     ]
     assert len(people) >= PEOPLE
-    return sorted(people, key=lambda person: lot(person.name))[:PEOPLE]
+    return sorted(people, key=lambda person: cohort_order(person.name))[:PEOPLE]
 
 
 def found_faces(probes):

@@ -11,12 +11,12 @@ import numpy as np
 from morf_dist.core.lights import nearest, obliquity
 from morf_dist.core.model import Model
 from morf_dist.core.training import TrainingSet
-from morf_dist.faces.sources import list_source
-from morf_dist.pipeline.pictures import save_picture, sheet
-from morf_dist.pipeline.training_photos import read_lit_person
+from morf_dist.inputs.sources import list_source
 from morf_dist.relighting.morf.base import WARP_SIZE
 from morf_dist.relighting.morf.log_form import LogMorf
 from morf_dist.relighting.morf.paper_form import Morf
+from morf_dist.relighting.pictures import save_picture, sheet
+from morf_dist.training.photos import read_lit_person
 
 FIVE_LIGHTS = np.array([(0, 0), (50, 0), (-50, 0), (0, 45), (0, -35)])
 BANDS = ((25.5, 52), (52, 78), (78, 180))

@@ -22,16 +22,16 @@ import psutil
 from threadpoolctl import threadpool_limits
 
 import morf_dist
-from morf_dist.cluster.connect import connect
 from morf_dist.core.model import Model, default_model
 from morf_dist.evaluation.synthetic_source import write_people
+from morf_dist.execution.connect import connect
+from morf_dist.execution.in_process import InProcess
 from morf_dist.faces.alignment import main_face
-from morf_dist.faces.decoding import decode
 from morf_dist.gallery.gallery import Gallery
-from morf_dist.matching.inference import resnet_weights
-from morf_dist.pipeline.identification import Searcher
-from morf_dist.pipeline.in_process import InProcess
+from morf_dist.inputs.decoding import decode
+from morf_dist.networks.inference import resnet_weights
 from morf_dist.relighting.morf.paper_form import Morf, observations
+from morf_dist.search.searcher import Searcher
 from tests.benchmarks import accuracy
 from tests.benchmarks.accuracy import entries, experiment, report
 from tests.benchmarks.distractors import compare_distractors

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from tests.cli.conftest import morf, name, records
-from tests.matching.test_inference import small_network
+from tests.networks.test_inference import small_network
 
 QUICK = ("--align", "none", "--matcher", "l1", "--lights", 2)
 

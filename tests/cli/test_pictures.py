@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 import pytest
 
-from morf_dist.faces.decoding import decode, encode
 from morf_dist.gallery.gallery import Gallery
+from morf_dist.inputs.decoding import decode, encode
 from tests.cli.conftest import morf, name, records
 
 PHOTO = f"photos/{name(0)}.png"

@@ -15,9 +15,9 @@ import pyarrow.parquet as pq
 import pytest
 from PIL import Image
 
-from morf_dist.faces.decoding import decode
+from morf_dist.inputs.decoding import decode
 from tests.cli.conftest import morf, name, records
-from tests.faces.test_decoding import AS_STORED, saved, turned
+from tests.inputs.test_decoding import AS_STORED, saved, turned
 
 COMMAND = [sys.executable, "-m", "morf_dist"]
 LOSSY = {"jpg": "JPEG", "heic": "HEIF"}

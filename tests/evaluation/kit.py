@@ -9,7 +9,7 @@ from morf_dist.core.model import default_model
 from morf_dist.evaluation.config import load_config
 from morf_dist.evaluation.protocol import plan
 from morf_dist.evaluation.synthetic import synthetic_photo
-from morf_dist.faces.decoding import encode
+from morf_dist.inputs.decoding import encode
 
 ROOT = Path(__file__).parents[2]
 # Some lights of each of Yale B's five subsets.

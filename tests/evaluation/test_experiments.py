@@ -100,7 +100,7 @@ def test_each_fold_trains_its_own_model_and_plug_in(here):
         here / "learner.py",
         """
 import numpy as np
-from morf_dist.matching.pixels import Correlation
+from morf_dist.matching.compared.pixels import Correlation
 
 class Learner(Correlation):
     @classmethod

@@ -8,7 +8,7 @@ import pytest
 from morf_dist import UsageError, evaluate
 from morf_dist.core.model import default_model
 from morf_dist.evaluation.config import Selection, load_config
-from morf_dist.evaluation.protocol import Lesson
+from morf_dist.evaluation.protocol import TrainingPlan
 from morf_dist.evaluation.schedule import Schedule
 from morf_dist.evaluation.selection import select
 from tests.evaluation.kit import LIGHTS, ROOT, planned, table, written
@@ -89,7 +89,7 @@ def test_only_methods_that_learn_get_a_model(data):
     runs = planned(CONFIGS / "papers/table-3.toml", data).runs
     bare = {(r.relight, r.matcher) for r, folds in runs.items() if folds[0].model is None}
     assert bare == {(r, m) for r in ("none", "naive") for m in ("l1", "lbp", "ltp")}
-    assert isinstance(runs[list(runs)[-1]][0].model, Lesson)
+    assert isinstance(runs[list(runs)[-1]][0].model, TrainingPlan)
 
 
 def test_what_configs_share_is_done_once(data):

@@ -6,8 +6,8 @@ import pytest
 
 from morf_dist.core.errors import Rejected
 from morf_dist.core.face import HEIGHT, WIDTH
+from morf_dist.core.geometry import apply
 from morf_dist.faces.alignment import find_faces, main_face, only_face
-from morf_dist.faces.geometry import apply
 from morf_dist.faces.pyramid import CENTRE
 from tests.streams.films import background, face, scene
 

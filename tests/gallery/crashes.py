@@ -6,10 +6,10 @@ import os
 import signal
 import sys
 
-from morf_dist.faces.decoding import decode
 from morf_dist.gallery.compaction import optimize
 from morf_dist.gallery.erasure import remove
 from morf_dist.gallery.gallery import Gallery
+from morf_dist.inputs.decoding import decode
 from tests.gallery.kit import photo
 
 _STEPS = {"os.mkdir", "os.rename", "os.link", "os.remove", "os.rmdir"}

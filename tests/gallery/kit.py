@@ -12,11 +12,11 @@ from morf_dist.core.face import HEIGHT, WIDTH
 from morf_dist.core.model import Model
 from morf_dist.core.person import Fit
 from morf_dist.core.storage import is_s3, open_store, write_bytes
-from morf_dist.faces.sources import Entry, list_source
+from morf_dist.enrolment.enrol import enroll
+from morf_dist.execution.in_process import InProcess
 from morf_dist.gallery.gallery import Gallery
+from morf_dist.inputs.sources import Entry, list_source
 from morf_dist.matching.matcher import Matcher
-from morf_dist.pipeline.enrolment import enroll
-from morf_dist.pipeline.in_process import InProcess
 from morf_dist.relighting.relighter import Relighter
 
 SETTINGS = {

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from morf_dist.core.model import Model, default_model
 from morf_dist.evaluation.synthetic import synthetic_photo
-from morf_dist.faces.sources import Entry
 from morf_dist.gallery.gallery import Gallery
+from morf_dist.inputs.sources import Entry
 from tests.gallery.crashes import remove_at
 from tests.gallery.kit import enrol, pgm
 

@@ -7,11 +7,11 @@ import pytest
 
 from morf_dist.core.errors import UsageError
 from morf_dist.core.model import Model
-from morf_dist.faces.sources import Entry, list_source
+from morf_dist.enrolment.enrol import Enrolment, enroll
+from morf_dist.execution.in_process import InProcess
 from morf_dist.gallery.errors import NoGallery
 from morf_dist.gallery.gallery import Gallery
-from morf_dist.pipeline.enrolment import Enrolment, enroll
-from morf_dist.pipeline.in_process import InProcess
+from morf_dist.inputs.sources import Entry, list_source
 from tests.gallery.kit import (
     SETTINGS,
     FirstPixels,

@@ -7,10 +7,10 @@ from scipy.optimize import nnls
 
 from morf_dist.core.face import HEIGHT, WIDTH
 from morf_dist.core.model import Model
-from morf_dist.matching import cone, haar
-from morf_dist.matching.eigenfaces import principal_axes
-from morf_dist.matching.patterns import Lbp, Ltp, chi_squared, tan_triggs
-from morf_dist.matching.pixels import L1, as_vectors, unit
+from morf_dist.matching.compared import cone, haar
+from morf_dist.matching.compared.eigenfaces import principal_axes
+from morf_dist.matching.compared.patterns import Lbp, Ltp, chi_squared, tan_triggs
+from morf_dist.matching.compared.pixels import L1, as_vectors, unit
 from tests.lit_people import photos_of
 from tests.matching.test_contract import Enrolled, face_of, faces_under
 

@@ -10,7 +10,7 @@ from morf_dist.core.person import Fit, Origin, Person, Photo
 from morf_dist.gallery.errors import Damaged
 from morf_dist.gallery.folder import Folder
 from morf_dist.gallery.segment import SegmentFiles, write_segment
-from morf_dist.search.holdings import Part
+from morf_dist.search.contents import LoadedSegment
 from morf_dist.search.index import PEOPLE_PER_RUN, Index
 
 FIELDS = [(0, 8), (-16, -8), (-8, None)]
@@ -34,7 +34,7 @@ def stored(folder, at):
 def parts(tmp_path_factory):
     folder = Folder(str(tmp_path_factory.mktemp("segments")))
     infos = [stored(folder, at) for at in range(5)]
-    return [Part(info, SegmentFiles(folder, info).segment()) for info in infos]
+    return [LoadedSegment(info, SegmentFiles(folder, info).segment()) for info in infos]
 
 
 def lookups():
@@ -45,18 +45,18 @@ def lookups():
 
 
 def plainly(parts, lookup):
-    leads = []
+    nominees = []
     for part in parts:
         for at in part.live:
             codes = part.segment.person(at).codes.view(np.int8)
             sums = sum(codes[:, slice(*field)] @ weights for field, weights in lookup.items())
-            leads.append((-sums.max(), part.segment.names[at], part.info.id, at))
-    return sorted(leads)
+            nominees.append((-sums.max(), part.segment.names[at], part.info.id, at))
+    return sorted(nominees)
 
 
 def assert_right(index, parts):
-    for lookup, leads in zip(lookups(), index.leads(lookups(), [0] * 5, 20), strict=True):
-        assert sorted(leads)[:20] == plainly(parts, lookup)[:20]
+    for lookup, nominees in zip(lookups(), index.nominees(lookups(), [0] * 5, 20), strict=True):
+        assert sorted(nominees)[:20] == plainly(parts, lookup)[:20]
 
 
 def test_a_scan_finds_the_best_sums(parts):
@@ -66,7 +66,7 @@ def test_a_scan_finds_the_best_sums(parts):
 def test_a_later_index_shares_unchanged_runs_and_drops_the_retired(parts):
     earlier = Index(parts[:4], FIELDS, None)
     retired = tuple(range(1, PEOPLE_PER_SEGMENT, 2))
-    later = [Part(replace(parts[0].info, retired=retired), parts[0].segment), *parts[1:]]
+    later = [LoadedSegment(replace(parts[0].info, retired=retired), parts[0].segment), *parts[1:]]
     index = Index(later, FIELDS, earlier)
     assert [run in index._runs for run in earlier._runs] == [False, True]
     assert_right(index, later)

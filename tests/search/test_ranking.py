@@ -16,29 +16,31 @@ def leads_of(estimates, people=None):
     fits=st.integers(1, 3),
     shards=st.integers(1, 5),
     count=st.integers(1, 12),
-    doubt=st.sampled_from([0, 5, 100]),
+    margin=st.sampled_from([0, 5, 100]),
     leave_out_best=st.booleans(),
 )
 def test_the_shortlist_does_not_depend_on_the_shards(
-    seed, people, fits, shards, count, doubt, leave_out_best
+    seed, people, fits, shards, count, margin, leave_out_best
 ):
     estimates = np.random.default_rng(seed).normal(0, 10, (2, people, fits)).astype(np.int32)
     offered = [], []
     for own in np.array_split(np.arange(people), min(shards, people)):
         runs = np.array_split(own, min(1 + seed % 7, len(own)))
         pieces = [(estimates[:, run].reshape(2, -1), run.repeat(fits)) for run in runs]
-        for query, (kept, values) in enumerate(contenders(pieces, count, np.full(2, doubt))):
+        for query, (kept, values) in enumerate(contenders(pieces, count, np.full(2, margin))):
             offered[query].extend(leads_of(values, kept))
-    for leads, table in zip(offered, estimates, strict=True):
+    for nominees, table in zip(offered, estimates, strict=True):
         everybody = leads_of(table.max(axis=1))
         left_out = min(everybody) if leave_out_best else None
-        merged, whole = ([lead for lead in each if lead != left_out] for each in (leads, everybody))
-        assert shortlist(merged, count, doubt) == shortlist(whole, count, doubt)
+        merged, whole = (
+            [nominee for nominee in each if nominee != left_out] for each in (nominees, everybody)
+        )
+        assert shortlist(merged, count, margin) == shortlist(whole, count, margin)
 
 
 def test_a_clear_winner_keeps_the_shortlist_short():
-    assert len(shortlist(leads_of([9, *[1] * 500]), 3, doubt=2)) == 3
-    assert len(shortlist(leads_of([2, *[1] * 500]), 3, doubt=2)) == LONGEST_SHORTLIST
+    assert len(shortlist(leads_of([9, *[1] * 500]), 3, margin=2)) == 3
+    assert len(shortlist(leads_of([2, *[1] * 500]), 3, margin=2)) == LONGEST_SHORTLIST
 
 
 def test_only_a_wide_lead_decides():

@@ -14,7 +14,7 @@ import psutil
 
 from morf_dist.core.model import default_model
 from morf_dist.evaluation.synthetic import synthetic_photo
-from morf_dist.faces.decoding import encode
+from morf_dist.inputs.decoding import encode
 from morf_dist.service.backend import Settings
 from morf_dist.service.hosting import hosted
 from morf_dist.service.tokens import Tokens

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from morf_dist.faces.decoding import decode, encode
+from morf_dist.inputs.decoding import decode, encode
 from tests.service.servers import MARKUP, PEOPLE, SIDE, eventually, photo, serving
 
 OFFLINE = [

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import morf_dist
-from morf_dist.faces.decoding import decode, encode
 from morf_dist.gallery.gallery import Gallery
+from morf_dist.inputs.decoding import decode, encode
 from morf_dist.search.shard import Shard
 from morf_dist.service import backend
 from tests.service.servers import MARKUP, PEOPLE, SIDE, bearer, eventually, photo, serving

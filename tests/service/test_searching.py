@@ -5,10 +5,10 @@ import pytest
 from websockets.exceptions import ConnectionClosed
 
 import morf_dist
+from morf_dist.api.records import json_line
 from morf_dist.faces.alignment import main_face
-from morf_dist.faces.decoding import decode, encode
 from morf_dist.faces.packing import MEDIA_TYPE, pack_face
-from morf_dist.pipeline.records import json_line
+from morf_dist.inputs.decoding import decode, encode
 from morf_dist.service import limits
 from tests.service.servers import PEOPLE, SIDE, photo
 

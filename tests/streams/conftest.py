@@ -1,7 +1,7 @@
 import pytest
 
 import morf_dist
-from morf_dist.faces.decoding import encode
+from morf_dist.inputs.decoding import encode
 from tests.streams.films import face, scene
 
 PEOPLE = {"Ada": 1, "Bo": 2, "Cy": 3, "Di": 4, "Ed": 5, "Flo": 6}

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 import pytest
 
 import morf_dist
-from morf_dist.faces import arrivals
+from morf_dist.inputs import arrivals
 from tests.cli.conftest import morf
 from tests.streams.conftest import photo
 

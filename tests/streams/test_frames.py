@@ -7,9 +7,9 @@ import pytest
 
 from morf_dist.core.errors import Rejected, UsageError
 from morf_dist.core.storage import write_bytes
-from morf_dist.faces import frames
-from morf_dist.faces.playback import played
-from morf_dist.faces.video import Video
+from morf_dist.inputs import frames
+from morf_dist.inputs.playback import played
+from morf_dist.inputs.video import Video
 from tests.streams.films import face, film, scene, walk
 
 UPRIGHT = scene((face(1), 20, 10))

@@ -9,9 +9,9 @@ from contextlib import contextmanager
 import pytest
 
 import morf_dist
-from morf_dist.faces import frames, playback
-from morf_dist.faces.decoding import encode
-from morf_dist.faces.video import Video
+from morf_dist.inputs import frames, playback
+from morf_dist.inputs.decoding import encode
+from morf_dist.inputs.video import Video
 from tests.cli.conftest import morf, records
 from tests.streams.conftest import PEOPLE
 from tests.streams.films import face, film, scene, walk

@@ -8,8 +8,8 @@ import urllib3
 import morf_dist
 from morf_dist.api import remote
 from morf_dist.faces.alignment import main_face
-from morf_dist.faces.decoding import encode
 from morf_dist.faces.packing import pack_face, unpack_face
+from morf_dist.inputs.decoding import encode
 from morf_dist.search.probes import FoundFace
 from tests.cli.conftest import morf, records
 from tests.service.servers import SEARCH_TOKEN, serving

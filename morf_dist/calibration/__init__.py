@@ -1,0 +1,1 @@
+"""From a matcher's evidence to a score and a threshold."""

@@ -1,0 +1,1 @@
+"""Getting people into a gallery, and out of it as files."""

@@ -1,0 +1,211 @@
+"""Enrolment: what a gallery lacks is built in parallel, a segment a task, and then committed."""
+
+import math
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from dataclasses import dataclass, field, replace
+from itertools import cycle
+from typing import Any
+
+from morf_dist.core.errors import Rejected
+from morf_dist.core.model import Model
+from morf_dist.core.person import subject_name
+from morf_dist.core.results import Reject
+from morf_dist.core.storage import Location
+from morf_dist.enrolment.backlog import Backlog, Request
+from morf_dist.enrolment.destination import Destination
+from morf_dist.enrolment.draft_commit import Conflicts, DraftCommit
+from morf_dist.enrolment.segment_builder import REMOVED, Built, Order, SegmentBuilder
+from morf_dist.enrolment.stored_photos import source_of
+from morf_dist.execution.executor import Executor, Shared, in_order
+from morf_dist.gallery.directory import Directory
+from morf_dist.gallery.drafts import Writer
+from morf_dist.gallery.gallery import Gallery
+from morf_dist.gallery.segment import FULL_PHOTOS
+from morf_dist.inputs.sources import Entry
+
+Submit = Callable[[Sequence[Order]], Future[Built | None]]
+
+_FEWEST_PHOTOS = 16
+
+
+@dataclass
+class Enrolment:
+    """What a run did. Each photo of the source is added, replaced, unchanged or rejected."""
+
+    added: int = 0
+    replaced: int = 0
+    unchanged: int = 0
+    rejects: list[Reject] = field(default_factory=list)
+    new_people: int = 0
+    people: int = 0
+    """Everyone in the gallery afterwards. If 0, a new gallery has not been created."""
+
+
+def enroll(
+    entries: Iterable[Entry | Reject],
+    gallery: Gallery | Location,
+    *,
+    connect: Callable[[int], AbstractContextManager[Executor]],
+    settings: Mapping[str, Any] | None = None,
+    model: Model | None = None,
+    restore: bool = False,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+) -> Enrolment:
+    """Creates or adds to a gallery. An open `Gallery` spares reading its names again.
+
+    `settings` are the `Recipe` fields that the user gave. `connect` gets the number of photos to
+    do, and is called only if there are any. `restore` admits people removed before this run.
+    """
+    destination = Destination(gallery, settings or {}, model)
+    with Backlog() as backlog:
+        run = _Run(destination, backlog, restore, progress)
+        run.admit(entries)
+        if backlog.work:
+            run.work(connect)
+        return run.summary()
+
+
+class _Run:
+    def __init__(
+        self,
+        destination: Destination,
+        backlog: Backlog,
+        restore: bool,
+        progress: Callable[[int, int], None],
+    ) -> None:
+        self._destination, self._backlog, self._progress = destination, backlog, progress
+        self._start = destination.directory()
+        self._restored = self._start.snapshot.version if restore else 0
+        self._writer = Writer(destination.root / "segments")
+        self._offered: set[str] = set()
+        self._again: deque[Request] = deque()
+        self._result = Enrolment()
+        self._listed = self._done = self._ordered = 0
+
+    def admit(self, entries: Iterable[Entry | Reject]) -> None:
+        gallery, start = self._destination.gallery, self._start
+        for entry in entries:
+            self._listed += 1
+            if isinstance(entry, Reject):
+                self._result.rejects.append(entry)
+                continue
+            try:
+                name = subject_name(entry.subject or "")
+                if gallery and gallery.erased(start.snapshot, "name", name, self._restored):
+                    raise Rejected(REMOVED.format("person"))
+            except Rejected as reason:
+                self._result.rejects.append(Reject(entry.path, str(reason), entry.subject))
+                continue
+            known = start.has_file(name, source_of(entry), entry.stamp)
+            self._backlog.add(name, entry, new=not known)
+
+    def work(self, connect: Callable[[int], AbstractContextManager[Executor]]) -> None:
+        heavy = self._destination.recogniser.relighter.joint_only
+        requests = self._backlog.requests()
+        with (
+            self._writer.discarding(keep=self._offered),
+            connect(self._backlog.work) as executor,
+            self._builders(executor, heavy) as submit,
+        ):
+            self._progress(0, self._backlog.work)
+            self._pass(requests, submit, executor.cores)
+            while self._again:
+                self._pass(requests, submit, executor.cores)
+
+    def summary(self) -> Enrolment:
+        result, gallery = self._result, self._destination.gallery
+        result.unchanged = self._listed - result.added - result.replaced - len(result.rejects)
+        result.people = gallery.snapshot().people if gallery else 0
+        return result
+
+    @contextmanager
+    def _builders(self, executor: Executor, heavy: bool) -> Iterator[Submit]:
+        """Tasks that share one builder, or for heavy fits a pool of builder actors."""
+        to = self._destination
+        arguments = to.root.location, to.recipe, to.model, self._writer, self._restored
+        if not heavy:
+            shared = executor.share(SegmentBuilder, *arguments)
+            yield lambda orders: executor.submit(_build, shared, orders)
+            return
+        with ExitStack() as stack:
+            actors = cycle(
+                stack.enter_context(closing(executor.actor(SegmentBuilder, *arguments)))
+                for _ in range(executor.cores)
+            )
+            yield lambda orders: next(actors).call(SegmentBuilder.build, orders)
+
+    def _pass(self, requests: Iterator[Request], submit: Submit, cores: int) -> None:
+        sent: deque[tuple[list[Request], list[Order]]] = deque()
+
+        def futures() -> Iterator[Future[Built | None]]:
+            while batch := self._batch(requests, cores):
+                directory = self._destination.directory()
+                sent.append((batch, [_order(request, directory) for request in batch]))
+                yield submit(sent[-1][1])
+
+        for built in in_order(futures(), window=2 * cores):
+            self._settle(*sent.popleft(), built)
+            self._progress(self._done, self._backlog.work)
+
+    def _batch(self, requests: Iterator[Request], cores: int) -> list[Request]:
+        """Small at first, for an early commit, and at the end, so that cores finish together."""
+        total = self._backlog.work
+        fewest = min(_FEWEST_PHOTOS, math.ceil(total / (2 * cores)))
+        size = min(self._ordered // cores, (total - self._ordered) // cores, FULL_PHOTOS)
+        batch: list[Request] = []
+        work = photos = 0
+        while work < max(size, fewest) and photos < FULL_PHOTOS:
+            request = self._again.popleft() if self._again else next(requests, None)
+            if not request:
+                break
+            batch.append(request)
+            work += request.work
+            photos += len(request.entries)
+        self._ordered += work
+        return batch
+
+    def _settle(self, batch: list[Request], orders: list[Order], built: Built | None) -> None:
+        if not built:
+            for request in batch:
+                self._repeat(request, {})
+            return
+        rows = list(zip(orders, built.outcomes, strict=True))
+        conflicts: Conflicts = {}
+        if built.draft:
+            gallery = self._destination.created()
+            commit = DraftCommit(gallery, self._writer, self._restored, self._offered)
+            conflicts = commit.run(built.draft, [row for row in rows if row[1].written])
+        for request, (order, outcome) in zip(batch, rows, strict=True):
+            if request.name in conflicts:
+                self._repeat(request, conflicts[request.name])
+                continue
+            self._reject(request, outcome.rejects)
+            self._result.added += len(set(outcome.new.values())) - outcome.replaced
+            self._result.replaced += outcome.replaced
+            self._result.new_people += outcome.written and not order.stored_at
+            self._done += request.work
+
+    def _repeat(self, request: Request, rejects: Mapping[int, str]) -> None:
+        self._reject(request, rejects)
+        entries = tuple(e for index, e in enumerate(request.entries) if index not in rejects)
+        self._again.append(replace(request, entries=entries))
+        self._ordered -= request.work
+
+    def _reject(self, request: Request, reasons: Mapping[int, str]) -> None:
+        self._result.rejects += (
+            Reject(request.entries[index].path, reason, request.name)
+            for index, reason in sorted(reasons.items())
+        )
+
+
+def _order(request: Request, directory: Directory) -> Order:
+    at = directory.address(request.name)
+    stored_at = (directory.snapshot.segments[at.segment], at.position) if at else None
+    return Order(request.name, request.entries, stored_at)
+
+
+def _build(builder: Shared[SegmentBuilder], orders: Sequence[Order]) -> Built | None:
+    return builder.get().build(orders)

@@ -1,0 +1,198 @@
+"""The work of one enrolment task: some people's photos in, one draft segment out."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
+
+from morf_dist.core.arrays import Array
+from morf_dist.core.errors import Rejected
+from morf_dist.core.face import Face
+from morf_dist.core.model import Model
+from morf_dist.core.person import Origin, Person, Photo
+from morf_dist.core.settings import Recipe
+from morf_dist.core.storage import NotFound
+from morf_dist.enrolment.stored_photos import StoredPhotos, source_of
+from morf_dist.faces.alignment import only_face
+from morf_dist.gallery.drafts import Writer
+from morf_dist.gallery.errors import SegmentGone
+from morf_dist.gallery.gallery import Gallery
+from morf_dist.gallery.snapshot import SegmentInfo
+from morf_dist.inputs.decoding import decode
+from morf_dist.inputs.sources import Entry
+from morf_dist.matching.recogniser import Recogniser
+
+REMOVED = "this {} was removed from the gallery; give --restore to undo that"
+
+
+@dataclass(frozen=True)
+class Order:
+    name: str
+    entries: tuple[Entry, ...]
+    stored_at: tuple[SegmentInfo, int] | None
+    """The person's segment and position when the order was made."""
+
+
+@dataclass
+class OrderResult:
+    """What became of one order. Entries are given by their index in it."""
+
+    written: bool = False
+    new: dict[int, str] = field(default_factory=dict)
+    """The digests of the entries whose content the person did not have."""
+    rejects: dict[int, str] = field(default_factory=dict)
+    replaced: int = 0
+
+    def reject(self, digest: str, reason: Rejected) -> None:
+        for index in [index for index, other in self.new.items() if other == digest]:
+            del self.new[index]
+            self.rejects[index] = str(reason)
+
+
+@dataclass(frozen=True)
+class Built:
+    outcomes: Sequence[OrderResult]
+    draft: SegmentInfo | None
+    """It holds the people who are `written`, in order."""
+
+
+class SegmentBuilder:
+    """Holds the model. `restored` is the last version whose tombstones don't count."""
+
+    def __init__(
+        self, location: str, recipe: Recipe, model: Model, writer: Writer, restored: int
+    ) -> None:
+        self._location, self._writer, self._restored = location, writer, restored
+        self._recogniser = Recogniser(recipe, model)
+        self._gallery: Gallery | None = None
+
+    def build(self, orders: Sequence[Order]) -> Built | None:
+        """None if another writer has dropped a segment that the orders name, or the draft."""
+        self._gallery = self._gallery or Gallery.find(self._location)
+        try:
+            return self._build(orders)
+        except SegmentGone:
+            return None
+
+    def _build(self, orders: Sequence[Order]) -> Built:
+        stored = self._stored(orders)
+        known = [StoredPhotos(person.photos if person else ()) for person in stored]
+        outcomes = [OrderResult() for _ in orders]
+        erased = self._erased()
+        faces = [self._faces(*each, erased) for each in zip(orders, known, outcomes, strict=True)]
+        photos = self._photos([pair for pairs in faces for pair in pairs])
+        people = []
+        for order, before, known_photos, outcome, pairs in zip(
+            orders, stored, known, outcomes, faces, strict=True
+        ):
+            new = [next(photos) for _ in pairs]
+            if person := self._person(order.name, before, known_photos, new, outcome):
+                outcome.written = True
+                people.append(person)
+        return Built(outcomes, self._write(people) if people else None)
+
+    def _stored(self, orders: Sequence[Order]) -> list[Person | None]:
+        places: dict[SegmentInfo, list[int]] = defaultdict(list)
+        for info, position in filter(None, (order.stored_at for order in orders)):
+            places[info].append(position)
+        people: dict[str, Person] = {}
+        for info, positions in places.items():
+            segment = (self._gallery or Gallery.open(self._location)).read(info)
+            # Copies, since views would keep every segment in memory.
+            people |= {segment.names[at]: deepcopy(segment.person(at)) for at in positions}
+        return [people.get(order.name) for order in orders]
+
+    def _erased(self) -> Callable[[str, str], bool]:
+        gallery = self._gallery
+        if not gallery:
+            return lambda kind, text: False
+        snapshot = gallery.snapshot()
+        return lambda kind, text: gallery.erased(snapshot, kind, text, self._restored)
+
+    def _faces(
+        self,
+        order: Order,
+        known_photos: StoredPhotos,
+        outcome: OrderResult,
+        erased: Callable[[str, str], bool],
+    ) -> list[tuple[Face, Origin]]:
+        """The face in each photo that is new to the person."""
+        faces: dict[str, tuple[Face, Origin]] = {}
+        unknown = [
+            pair for pair in enumerate(order.entries) if not known_photos.recognises(pair[1])
+        ]
+        for index, entry in unknown:
+            try:
+                if erased("name", order.name):
+                    raise Rejected(REMOVED.format("person"))
+                data = entry.read()
+                origin = Origin(source_of(entry), hashlib.sha256(data).hexdigest(), entry.stamp)
+                if known_photos.has(origin):
+                    continue
+                if erased("photo", origin.digest):
+                    raise Rejected(REMOVED.format("photo"))
+                if origin.digest not in faces:
+                    face = only_face(decode(data), self._recogniser.recipe.align)
+                    faces[origin.digest] = face, origin
+                outcome.new[index] = origin.digest
+            except Rejected as reason:
+                outcome.rejects[index] = str(reason)
+        return list(faces.values())
+
+    def _photos(self, pairs: Sequence[tuple[Face, Origin]]) -> Iterator[Photo]:
+        return iter(self._recogniser.photos(*zip(*pairs, strict=True)) if pairs else ())
+
+    def _person(
+        self,
+        name: str,
+        before: Person | None,
+        known_photos: StoredPhotos,
+        new: list[Photo],
+        outcome: OrderResult,
+    ) -> Person | None:
+        """The person as they should now be stored, or None if nothing changes."""
+        old, kept = before.photos if before else (), known_photos.kept(new)
+        if not new and len(kept) == len(old):
+            moved = any(a.origin != b.origin for a, b in zip(old, kept, strict=True))
+            return replace(before, photos=tuple(kept)) if before and moved else None
+        try:
+            person = self._recogniser.person(name, [*kept, *new])
+        except Rejected as reason:
+            failures = self._failures(name, new) or dict.fromkeys(outcome.new.values(), reason)
+            if not failures:
+                return None
+            for digest, failure in failures.items():
+                outcome.reject(digest, failure)
+            rest = [photo for photo in new if photo.origin.digest not in failures]
+            return self._person(name, before, known_photos, rest, outcome)
+        outcome.replaced = min(len(old) - len(kept), len(new))
+        return person
+
+    def _failures(self, name: str, photos: Sequence[Photo]) -> dict[str, Rejected]:
+        """The photos that cannot be fitted even alone, so that they don't drag down the others."""
+        failures = {}
+        for photo in () if self._recogniser.relighter.joint_only else photos:
+            try:
+                self._recogniser.person(name, [photo])
+            except Rejected as reason:
+                failures[photo.origin.digest] = reason
+        return failures
+
+    def _write(self, people: Sequence[Person]) -> SegmentInfo:
+        recogniser = self._recogniser
+
+        def images() -> Iterator[Array]:
+            for person in people:
+                for fit in person.fits:
+                    yield recogniser.augmented(replace(person, fits=(fit,))).relit()[0]
+
+        draft = self._writer.new_id()
+        lights = len(recogniser.lights) if recogniser.recipe.images else 0
+        try:
+            return self._writer.write(draft, people, lights, images())
+        except NotFound:
+            self._gallery = self._gallery or Gallery.find(self._location)
+            with self._gallery.using(draft) if self._gallery else nullcontext():
+                raise

@@ -1,0 +1,1 @@
+"""Ray as the executor: start-up, actors and jobs."""

@@ -1,0 +1,192 @@
+"""The executor on a connected Ray cluster."""
+
+import itertools
+import threading
+import uuid
+import weakref
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Any, TypeVar
+
+import ray
+from ray import cloudpickle
+from ray._private.worker import global_worker
+from ray.exceptions import RayError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from morf_dist.core.errors import MorfError
+from morf_dist.execution.ray import worker
+from morf_dist.execution.ray.embedded import NODE_LABEL, ONE_THREAD
+from morf_dist.execution.ray.failures import explain
+from morf_dist.execution.ray.shared import RayShared
+
+T = TypeVar("T")
+
+TASK_RETRIES = 5
+CALL_RETRIES = 12
+"""Calls to an actor on a lost node use up retries until Ray has noticed the loss."""
+
+_run_task = ray.remote(worker.run_task)
+_Host: Any = ray.remote(worker.Host)
+
+
+class RayExecutor:
+    def __init__(self) -> None:
+        self.is_embedded = any(NODE_LABEL in node["Labels"] for node in _working_nodes())
+        # Embedded Ray's workers have one thread already, and start sooner without an environment.
+        self._options: dict[str, Any] = (
+            {} if self.is_embedded else {"runtime_env": {"env_vars": ONE_THREAD}}
+        )
+        self._task = _run_task.options(num_cpus=1, max_retries=TASK_RETRIES, **self._options)
+        self._lock = threading.RLock()
+        self._closed = False
+        self._pending: dict[Future[Any], tuple[Any, object]] = {}
+        self._actors: weakref.WeakSet[_Actor] = weakref.WeakSet()
+        self._turn = itertools.count()
+        # Callers' callbacks must not run on Ray's own thread, which they could block.
+        self._delivery = ThreadPoolExecutor(4, thread_name_prefix="morf-results")
+
+    @property
+    def cores(self) -> int:
+        return max(1, self._total("CPU"))
+
+    @property
+    def memory(self) -> int:
+        return self._total("memory")
+
+    def submit(self, function: Callable[..., T], *args: Any) -> Future[T]:
+        return self._send(self._task, (function, *args))
+
+    def actor(self, cls: type, *args: Any) -> "_Actor":
+        actor = self._host(cls, args)
+        with self._while_open():
+            actor.handle.build.remote()
+        return actor
+
+    def share(self, build: Callable[..., T], *args: Any) -> RayShared[T]:
+        name = f"morf-{uuid.uuid4().hex}"
+        holder = self._host(build, args, name=name, namespace=RayShared.NAMESPACE)
+        return RayShared(name, partial(build, *args), holder)
+
+    def on_each_node(self, function: Callable[..., T], *args: Any) -> list[tuple[str, Future[T]]]:
+        """Runs once on every live node, busy or not. Each future comes with the node's name."""
+        with self._while_open():
+            nodes = [node for node in ray.nodes() if node["Alive"]]
+        futures = []
+        for node in nodes:
+            there = NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
+            task = _run_task.options(num_cpus=0, scheduling_strategy=there, **self._options)
+            name = f"node {node['NodeID'][:8]} at {node['NodeManagerAddress']}"
+            futures.append((name, self._send(task, (function, *args))))
+        return futures
+
+    def close(self) -> None:
+        """Ends this executor's work. The cluster may go on, with other users."""
+        with self._lock:
+            for actor in list(self._actors):
+                actor.close()
+            self._closed = True
+            pending, self._pending = self._pending, {}
+            for reference, _ in pending.values():
+                if ray.is_initialized():
+                    ray.cancel(reference)
+        self._delivery.shutdown(wait=False)
+        for future in pending:
+            if future.set_running_or_notify_cancel():
+                future.set_exception(_closed())
+
+    @contextmanager
+    def _while_open(self) -> Iterator[None]:
+        # After a shutdown, any call into Ray would start a new one with its public defaults.
+        with self._lock:
+            if self._closed or not ray.is_initialized():
+                raise _closed()
+            try:
+                yield
+            except RayError as error:
+                raise explain(error) from error
+
+    def _total(self, resource: str) -> int:
+        with self._while_open():
+            return int(sum(node["Resources"].get(resource, 0) for node in _working_nodes()))
+
+    def _host(self, build: Callable[..., Any], args: tuple[Any, ...], **naming: str) -> "_Actor":
+        packed = worker.pack(build, *args)
+        with self._while_open():
+            nodes = _working_nodes()
+            node = nodes[next(self._turn) % len(nodes)]
+            # The arguments stay on the driver's node, where a restart will find them.
+            constructor = ray.put(packed)
+            handle = _Host.options(
+                num_cpus=0,
+                # Ray puts an actor that asks for nothing on a random node, whatever its affinity.
+                memory=1,
+                max_restarts=-1,
+                max_task_retries=CALL_RETRIES,
+                scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], soft=True),
+                **naming,
+                **self._options,
+            ).remote(_disguised(constructor))
+            actor = _Actor(self, handle, (constructor, args))
+            self._actors.add(actor)
+        return actor
+
+    def _send(self, target: Any, call: tuple[Any, ...], keep: object = None) -> Future[Any]:
+        packed = worker.pack(*call)
+        future: Future[Any] = Future()
+        with self._while_open():
+            reference = target.remote(packed)
+            # Ray ends an actor, or a shared object's holder, once nothing here refers to it.
+            self._pending[future] = reference, (call, keep)
+            reference.future().add_done_callback(partial(self._arrived, future))
+        return future
+
+    def _arrived(self, future: Future[Any], outcome: Future[bytes]) -> None:
+        with suppress(RuntimeError):  # Closed meanwhile, which has settled the future.
+            self._delivery.submit(self._deliver, future, outcome)
+
+    def _deliver(self, future: Future[Any], outcome: Future[bytes]) -> None:
+        with self._lock:
+            if not self._pending.pop(future, None) or not future.set_running_or_notify_cancel():
+                return
+        try:
+            future.set_result(worker.value_of(outcome.result()))
+        except RayError as error:
+            future.set_exception(explain(error))
+        except Exception as error:
+            future.set_exception(error)
+
+
+class _Actor:
+    def __init__(self, executor: RayExecutor, handle: Any, needed_to_restart: object) -> None:
+        self.handle = handle
+        self._executor = executor
+        self._needed_to_restart = needed_to_restart
+
+    def call(self, method: Callable[..., T], *args: Any, **options: Any) -> Future[T]:
+        return self._executor._send(self.handle.call, (method, args, options), keep=self)
+
+    def close(self) -> None:
+        with suppress(MorfError), self._executor._while_open():
+            ray.kill(self.handle)
+        self._needed_to_restart = None
+
+
+def _working_nodes() -> list[dict[str, Any]]:
+    """The live nodes that take work; a head node without cores counts only when it is alone."""
+    alive = sorted((node for node in ray.nodes() if node["Alive"]), key=lambda n: n["NodeID"])
+    return [node for node in alive if node["Resources"].get("CPU")] or alive
+
+
+def _disguised(reference: Any) -> bytes:
+    """Ray prints a warning for a restartable actor's reference, even one that is kept alive."""
+    pickled = cloudpickle.dumps(reference)
+    # Pickling has pinned the object for good.
+    global_worker.core_worker.remove_object_ref_reference(reference)  # type: ignore[attr-defined]
+    return pickled
+
+
+def _closed() -> MorfError:
+    return MorfError("the connection to the cluster is closed")

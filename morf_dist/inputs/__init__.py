@@ -1,0 +1,1 @@
+"""Folders, tables, images, video, cameras and watched folders."""

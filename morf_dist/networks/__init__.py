@@ -1,0 +1,1 @@
+"""Face networks, which turn a face into an embedding."""

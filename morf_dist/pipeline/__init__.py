@@ -1,1 +1,0 @@
-"""Training, enrolment and identification, over an executor."""

@@ -1,0 +1,1 @@
+"""The relighters that the MoRF paper compares with."""

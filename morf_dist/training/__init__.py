@@ -1,0 +1,1 @@
+"""Learning the model and the face finder."""

@@ -1,0 +1,40 @@
+"""Comparisons between different people, on which a model's calibration is fitted."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from morf_dist.calibration.normalisation import Comparisons
+from morf_dist.calibration.scoring import comparisons
+from morf_dist.core.face import Face
+from morf_dist.core.model import Model
+from morf_dist.core.person import Origin
+from morf_dist.core.settings import Recipe
+from morf_dist.matching.fused import Fused
+from morf_dist.matching.recogniser import Recogniser
+
+Named = Sequence[tuple[str, Face]]
+CALIBRATED = ("resnet", "blocks", "fused")
+
+
+def compare_strangers(model: Model, gallery: Named, probes: Named) -> dict[str, list[Comparisons]]:
+    """Each probe against everyone else in `gallery`, for each of CALIBRATED."""
+    recogniser = Recogniser(Recipe(matcher="fused"), model)
+    fused = recogniser.matcher
+    assert isinstance(fused, Fused)
+    fused.blocks.quick = True
+    photos = recogniser.photos([face for _, face in gallery], [Origin("", "")] * len(gallery))
+    people = [recogniser.fitted(name, [p]) for (name, _), p in zip(gallery, photos, strict=True)]
+    for_network, for_blocks = zip(
+        *(fused.template(recogniser.augmented(person)) for person in people), strict=True
+    )
+    rows: dict[str, list[Comparisons]] = {name: [] for name in CALIBRATED}
+    queries = list(fused.queries([face for _, face in probes]))
+    for name, _ in probes:
+        query, others = queries.pop(0), [person.name != name for person in people]
+        network = fused.resnet.evidence(query.network, for_network)[others]
+        blocks = fused.blocks.evidence(query.blocks, for_blocks)[others]
+        rows["resnet"].append(comparisons(fused.resnet, query.network, network))
+        rows["blocks"].append(comparisons(fused.blocks, query.blocks, blocks))
+        rows["fused"].append(comparisons(fused, query, np.hstack([network, blocks])))
+    return rows

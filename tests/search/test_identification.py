@@ -1,0 +1,157 @@
+"""Searching, on synthetic people."""
+
+import shutil
+
+import pytest
+
+import morf_dist
+from morf_dist.core.errors import MorfError, UsageError
+from morf_dist.core.model import default_model
+from morf_dist.evaluation.synthetic import synthetic_photo
+from morf_dist.execution.in_process import InProcess
+from morf_dist.gallery.errors import UnknownPerson
+from morf_dist.gallery.gallery import Gallery
+from morf_dist.inputs.decoding import encode
+from morf_dist.inputs.sources import Entry
+from morf_dist.search.pool import plan
+from morf_dist.search.recalibration import calibrate
+from morf_dist.search.searcher import Searcher
+
+PEOPLE = 90
+OUTSIDE_THE_COHORT = 315
+LIGHTS = [(10, 5), (50, 10), (-75, 0), (100, 20)]
+
+
+def photo(person, light=(0, 0)):
+    data = encode(synthetic_photo(default_model(), person, light), "PNG")
+    return Entry(f"{person} at {light}", f"p{person}", data=data)
+
+
+def probes(people):
+    return [photo(person, LIGHTS[person % len(LIGHTS)]) for person in people]
+
+
+def enrol(people, gallery, **settings):
+    photos = list(map(photo, people))
+    morf_dist.enroll(photos, gallery, align="none", images=False, cluster="none", **settings)
+
+
+@pytest.fixture(scope="module")
+def stored(tmp_path_factory):
+    path = tmp_path_factory.mktemp("search") / "gallery"
+    for start in range(0, PEOPLE, 30):
+        enrol(range(start, start + 30), path)
+    return path
+
+
+@pytest.fixture
+def gallery(stored, tmp_path):
+    return shutil.copytree(stored, tmp_path / "gallery")
+
+
+def searcher(path, **options):
+    return Searcher(Gallery.open(path), InProcess(), **options)
+
+
+@pytest.mark.parametrize("matcher", ["fused", "blocks"])
+def test_the_fast_path_finds_whom_the_exhaustive_search_finds(stored, matcher):
+    some = probes(range(0, PEOPLE, 9))
+    fast = list(searcher(stored, matcher=matcher).identify(some))
+    exhaustive = list(searcher(stored, matcher=matcher, exhaustive=True).identify(some))
+    assert [r.subject for r in fast] == [r.subject for r in exhaustive] == [p.subject for p in some]
+    assert all(len({c.subject for c in result.candidates}) == 5 for result in fast + exhaustive)
+
+
+def test_shards_change_nothing_on_the_fast_path(stored):
+    some = probes([*range(8), 500, 501])
+    assert list(searcher(stored, shards=3).identify(some)) == list(searcher(stored).identify(some))
+
+
+def test_a_shard_may_hold_one_person_or_nobody(gallery):
+    enrol([200], gallery)
+    some = probes([3, 200, 500])
+    results = list(searcher(gallery, shards=16).identify(some))
+    assert [result.subject for result in results] == ["p3", "p200", None]
+    assert results == list(searcher(gallery).identify(some))
+
+
+def test_strangers_are_unknown(stored):
+    results = list(searcher(stored).identify(probes(range(1000, 1040))))
+    assert sum(result.subject is not None for result in results) <= 2
+    assert all(result.candidates and not result.error for result in results)
+
+
+def test_verify_gives_the_score_of_a_search_and_a_lower_threshold(stored):
+    pool, [probe] = searcher(stored), probes([41])
+    [found], claimed = pool.identify([probe]), pool.verify("p41", probe)
+    assert (claimed.subject, claimed.score) == ("p41", found.score)
+    assert claimed.threshold == pytest.approx(2) and found.threshold > 3.9
+    assert pool.verify("p42", probe).subject is None
+    with pytest.raises(UnknownPerson):
+        pool.verify("nobody", probe)
+
+
+@pytest.mark.parametrize("matcher", ["fused", "eigenfaces"])
+def test_a_single_verification_gives_what_an_open_gallery_gives(gallery, matcher):
+    enrol([OUTSIDE_THE_COHORT], gallery)
+    [probe] = probes([OUTSIDE_THE_COHORT])
+    for name in (probe.subject, "p41"):
+        alone = morf_dist.verify(gallery, name, probe, matcher=matcher, cluster="none")
+        assert alone == searcher(gallery, matcher=matcher).verify(name, probe)
+
+
+def test_verifying_loads_only_the_person_and_the_cohort_and_follows_changes(gallery):
+    enrol([OUTSIDE_THE_COHORT], gallery)
+    pool, [probe] = searcher(gallery, only=["p41"]), probes([41])
+    assert pool.pool.photos == PEOPLE
+    assert pool.verify("p41", probe).subject == "p41"
+    morf_dist.remove(gallery, ["p41"])
+    with pytest.raises(UnknownPerson):
+        pool.verify("p41", probe)
+
+
+def test_a_running_pool_follows_the_gallery_and_a_trial_foretells_a_removal(gallery):
+    pool, some = searcher(gallery, shards=2), probes([2, 201])
+    known, unknown = pool.trials(some)
+    assert (known.result.subject, unknown.result.subject) == ("p2", None)
+    morf_dist.remove(gallery, ["p2"])
+    assert list(pool.identify(some[:1])) == [known.as_stranger]
+    enrol([201], gallery)
+    assert [result.subject for result in pool.identify(some)] == [None, "p201"]
+
+
+def test_a_gallery_of_one_works_and_an_emptied_one_names_nobody(tmp_path):
+    enrol([1], tmp_path)
+    pool = searcher(tmp_path)
+    assert [result.subject for result in pool.identify(probes([1, 2, 3]))] == ["p1", None, None]
+    morf_dist.remove(tmp_path, ["p1"])
+    [result] = pool.identify(probes([1]))
+    assert (result.subject, result.candidates, result.error) == (None, (), None)
+
+
+def test_a_bad_probe_keeps_its_place(stored):
+    results = list(searcher(stored).identify([photo(3), Entry("junk", data=b"junk"), photo(4)]))
+    assert [result.subject for result in results] == ["p3", None, "p4"]
+    assert [bool(result.error) for result in results] == [False, True, False]
+
+
+def test_calibrating_lets_a_plain_matcher_name_people_in_a_tiny_gallery(tmp_path):
+    enrol([1, 2], tmp_path, matcher="correlation", relight="none")
+    pool = searcher(tmp_path)
+    assert next(pool.identify([photo(1)])).subject is None
+    done = calibrate(pool, [*map(photo, range(100, 400)), Entry("junk", "p9", data=b"junk")])
+    assert (done.probes, done.comparisons, len(done.rejects)) == (300, 600, 1)
+    assert [r.subject for r in pool.identify([photo(1), photo(999)], fpir=0.05)] == ["p1", None]
+
+
+def test_a_matcher_whose_embeddings_are_missing_is_refused(tmp_path):
+    enrol([1], tmp_path, matcher="blocks")
+    with pytest.raises(UsageError, match="needs embeddings"):
+        searcher(tmp_path, matcher="resnet")
+
+
+def test_the_pool_is_sized_from_the_gallery_and_the_cluster():
+    assert plan(photos=100, bytes_each=5000, cores=8, memory=10**10, shards=None) == (1, 8)
+    assert plan(photos=10**6, bytes_each=5000, cores=2, memory=10**10, shards=None) == (2, 1)
+    with pytest.raises(MorfError, match="memory"):
+        plan(photos=10**8, bytes_each=5000, cores=2, memory=10**10, shards=None)
