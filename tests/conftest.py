@@ -16,3 +16,11 @@ def real_faces():
     if not os.environ.get("MORF_FACES"):
         pytest.skip("MORF_FACES is not set")
     return Path(os.environ["MORF_FACES"])
+
+
+@pytest.fixture(scope="session")
+def real_networks():
+    """The folder of published networks that docs/testing.md describes."""
+    if not os.environ.get("MORF_NETWORKS"):
+        pytest.skip("MORF_NETWORKS is not set")
+    return Path(os.environ["MORF_NETWORKS"])

@@ -30,6 +30,10 @@ class StorageError(MorfError):
     """A file could not be read or written."""
 
 
+class Unavailable(MorfError):
+    """The server or the disk is out of service. No one file is at fault, so the job fails."""
+
+
 class NotFound(StorageError):
     pass
 

@@ -3,21 +3,15 @@
 Images are upright uint8, (H, W) grey or (H, W, 3) RGB.
 """
 
-import cv2
 import numpy as np
 
 from morf_dist.core.arrays import Array
 from morf_dist.core.errors import Rejected
-from morf_dist.core.face import CHIP_SIZE, HEIGHT, LANDMARKS, WIDTH, Face
-from morf_dist.core.geometry import apply, resample, resizing, similarity
+from morf_dist.core.face import ARCFACE_LANDMARKS, HEIGHT, WIDTH, Face
+from morf_dist.core.geometry import apply, resizing
 from morf_dist.core.settings import Align
-from morf_dist.faces.detection import detect, detect_whole
-
-# Where dlib's face chip puts the five landmarks.
-CHIP_LANDMARKS = np.array(
-    [(110.957, 46.350), (89.606, 47.897), (37.058, 46.373), (58.409, 47.906), (74.011, 87.780)]
-)
-_CHIP_SAMPLES = np.mgrid[2:CHIP_SIZE:5, 2:CHIP_SIZE:5].reshape(2, -1).T
+from morf_dist.faces.cutting import cut_face, grey
+from morf_dist.faces.detection import Detection, detect, detect_whole
 
 # A face with this share of the main face's prominence makes it unclear whom a photo is of.
 _RIVAL_SHARE = 0.7
@@ -45,43 +39,25 @@ def only_face(image: Array, align: Align) -> Face:
     return _first(faces)
 
 
-def cut_face(image: Array, transform: Array) -> Face:
-    """The face whose crop `transform` maps into `image`."""
-    return _cut(image, transform, apply(transform, LANDMARKS))
-
-
 def _faces(image: Array, align: Align, share: float, smallest: int | None = None) -> list[Face]:
-    grey = _grey(image)
+    plain = grey(image)
     if align == "none":
-        whole = resizing((HEIGHT, WIDTH), grey.shape)
-        seen = detect_whole(grey)
-        return [_cut(image, whole, seen.landmarks) if seen else cut_face(image, whole)]
-    narrowest = _CROP_PER_BOX * (smallest or _SMALLEST_SHARE * max(grey.shape))
+        seen = detect_whole(plain)
+        whole = resizing((HEIGHT, WIDTH), plain.shape)
+        return [cut_face(image, whole, _all_landmarks(seen) if seen else None)]
+    narrowest = _CROP_PER_BOX * (smallest or _SMALLEST_SHARE * max(plain.shape))
     return [
-        _cut(image, face.transform, face.landmarks, face.confidence)
-        for face in detect(grey, narrowest, share)
+        cut_face(image, face.transform, _all_landmarks(face), face.confidence)
+        for face in detect(plain, narrowest, share)
     ]
 
 
-def _cut(image: Array, transform: Array, landmarks: Array, confidence: float = 1) -> Face:
-    to_photo = similarity(CHIP_LANDMARKS, landmarks)
-    chip = resample(image, to_photo, (CHIP_SIZE, CHIP_SIZE))
-    samples = apply(to_photo, _CHIP_SAMPLES) + 0.5
-    outside = ((samples < 0) | (samples > image.shape[1::-1])).any(axis=1)
-    return Face(
-        crop=_grey(resample(image, transform, (HEIGHT, WIDTH))),
-        chip=cv2.cvtColor(chip, cv2.COLOR_GRAY2RGB) if chip.ndim == 2 else chip,
-        transform=transform,
-        confidence=confidence,
-        cut_off=float(outside.mean()),
-    )
+def _all_landmarks(face: Detection) -> Array:
+    """The finder places dlib's five, and ArcFace's are taken to be in their usual places."""
+    return np.vstack([face.landmarks, apply(face.transform, ARCFACE_LANDMARKS)])
 
 
 def _first(faces: list[Face]) -> Face:
     if not faces:
         raise Rejected("no face found")
     return faces[0]
-
-
-def _grey(image: Array) -> Array:
-    return image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)

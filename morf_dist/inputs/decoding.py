@@ -82,10 +82,10 @@ def encode(pixels: Array, format: str = "PNG") -> bytes:
 
 @cache
 def _formats() -> tuple[str, ...]:
-    import pillow_heif
+    import pi_heif
 
     Image.init()
-    pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
+    pi_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
     # Pillow's own limit is below what phones take, and its warnings name no file.
     Image.MAX_IMAGE_PIXELS = MAX_PIXELS
     warnings.filterwarnings("ignore", module=r"PIL\.")

@@ -7,10 +7,11 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 from morf_dist.core.arrays import Array
-from morf_dist.core.face import CHIP_SIZE
+from morf_dist.core.face import DLIB_FRAME
 
 _MEAN_RGB = (122.782, 117.001, 104.298)
 _GREY = 115
+_SIDE = DLIB_FRAME.side
 _BLOCKS_BY_GROUP = (3, 4, 3, 3, 1)
 
 
@@ -30,7 +31,7 @@ def resnet_graph(weights: bytes) -> bytes:
     graph = helper.make_graph(
         [*net.nodes, helper.make_node("Identity", [x], ["embeddings"])],
         "dlib_face_recognition_resnet_model_v1",
-        [helper.make_tensor_value_info("chips", TensorProto.UINT8, ("n", CHIP_SIZE, CHIP_SIZE, 3))],
+        [helper.make_tensor_value_info("chips", TensorProto.UINT8, ("n", _SIDE, _SIDE, 3))],
         [helper.make_tensor_value_info("embeddings", TensorProto.FLOAT, ("n", 128))],
         net.constants,
     )
@@ -45,7 +46,7 @@ class _Network:
         self.weights = weights
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
-        self.channels, self.side = 3, CHIP_SIZE
+        self.channels, self.side = 3, _SIDE
 
     def node(self, operator: str, *inputs: str | Array, **attributes: Any) -> str:
         names = [value if isinstance(value, str) else self._constant(value) for value in inputs]

@@ -16,7 +16,8 @@ from morf_dist.core.lights import obliquity
 from morf_dist.core.results import Reject
 from morf_dist.core.settings import Align
 from morf_dist.core.training import LitPerson
-from morf_dist.faces.alignment import cut_face, main_face, only_face
+from morf_dist.faces.alignment import main_face, only_face
+from morf_dist.faces.cutting import cut_face
 from morf_dist.inputs.decoding import decode
 from morf_dist.inputs.sources import Entry
 

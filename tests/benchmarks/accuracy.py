@@ -27,7 +27,7 @@ from morf_dist.evaluation.protocol import plan
 from morf_dist.evaluation.selection import select
 from morf_dist.execution.connect import connect
 from morf_dist.execution.in_process import InProcess
-from morf_dist.faces.alignment import cut_face
+from morf_dist.faces.cutting import cut_face
 from morf_dist.gallery.gallery import Gallery
 from morf_dist.inputs.decoding import decode, encode
 from morf_dist.networks.inference import resnet_embeddings

@@ -2,15 +2,15 @@
 
 import pickle
 
-import cv2
 import numpy as np
 import pytest
 from onnx import TensorProto, helper
 
-from morf_dist.core.face import CHIP_SIZE, HEIGHT, WIDTH, Face
+from morf_dist.core.face import HEIGHT, WIDTH
 from morf_dist.core.model import default_model
 from morf_dist.core.person import Origin
 from morf_dist.core.settings import Recipe
+from morf_dist.faces.cutting import cut_face
 from morf_dist.matching.matcher import MATCHERS, GalleryTrained
 from morf_dist.matching.recogniser import Recogniser
 from tests.lit_people import photos_of, smallest_model
@@ -19,10 +19,9 @@ PEOPLE = range(4)
 
 
 def face_of(crop):
-    chip = cv2.cvtColor(cv2.resize(crop, (CHIP_SIZE, CHIP_SIZE)), cv2.COLOR_GRAY2RGB)
-    crop = crop.copy()
-    crop.flags.writeable = False
-    return Face(crop, chip, np.eye(2, 3))
+    face = cut_face(crop, np.eye(2, 3))
+    face.crop.flags.writeable = False
+    return face
 
 
 def faces_under(light):

@@ -9,7 +9,7 @@ import pytest
 
 import morf_dist
 from morf_dist.core.results import Candidate, Result
-from morf_dist.faces.alignment import cut_face
+from morf_dist.faces.cutting import cut_face
 from morf_dist.search import tracking
 from morf_dist.search.passers_by import PassersBy
 from tests.streams.conftest import PEOPLE, photo
