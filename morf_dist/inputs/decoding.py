@@ -52,6 +52,16 @@ def decode(data: bytes) -> Array:
         raise Rejected(f"the image is truncated or damaged: {error}") from error
 
 
+def pixel_count(data: bytes) -> int:
+    """Width times height, from the header alone; 0 for what `decode` would refuse unread."""
+    try:
+        with Image.open(io.BytesIO(data), formats=_formats()) as image:
+            pixels = image.width * image.height
+    except Exception:  # Each decoder has its own exceptions for damaged input.
+        return 0
+    return pixels if pixels <= MAX_PIXELS else 0
+
+
 def check_size(size: int) -> None:
     """Rejects a file by its size in bytes, so that it need not be read."""
     if size == 0:
