@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from importlib.metadata import version
 from importlib.resources import files
-from typing import Literal
+from typing import Any, Literal
 
-from fastapi import FastAPI, Request, Response
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError, WebSocketRequestValidationError
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.exceptions import HTTPException
@@ -15,6 +15,7 @@ from morf_dist.service.backend import Backend
 from morf_dist.service.failures import Failure
 from morf_dist.service.gate import Gate
 from morf_dist.service.metrics import Metrics
+from morf_dist.service.parameters import refuse_unused
 from morf_dist.service.people_routes import people_routes
 from morf_dist.service.search_routes import search_routes
 from morf_dist.service.tokens import Tokens
@@ -40,9 +41,9 @@ def create_app(backend: Backend, tokens: Tokens) -> FastAPI:
         version=version("morf_dist"),
         description="Face identification under any lighting. /identify/stream is a WebSocket "
         "with the options of /identify/batch: an image in each binary message, an Answer to each.",
-        # FastAPI's documentation pages load their scripts from other hosts.
-        docs_url=None,
-        redoc_url=None,
+        dependencies=[Depends(refuse_unused)],
+        # FastAPI's own routes skip dependencies, and its pages load scripts from other hosts.
+        openapi_url=None,
         redirect_slashes=False,
         responses={"default": {"model": Failure}},
         exception_handlers=dict.fromkeys(
@@ -68,6 +69,10 @@ def create_app(backend: Backend, tokens: Tokens) -> FastAPI:
     async def prometheus() -> Response:
         """Counters in Prometheus's text format."""
         return Response(metrics.text(), media_type=CONTENT_TYPE_LATEST)
+
+    @app.get("/openapi.json", include_in_schema=False)
+    async def openapi() -> dict[str, Any]:
+        return schema
 
     for path, (name, kind) in _PAGE.items():
         _add_file(app, path, (files(__package__) / "page" / name).read_bytes(), kind)

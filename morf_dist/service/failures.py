@@ -1,7 +1,10 @@
 """From any error to an HTTP status and a message."""
 
+import asyncio
 import logging
 import traceback
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from fastapi.exceptions import ValidationException
@@ -9,10 +12,22 @@ from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 
 from morf_dist.core.errors import MorfError, Rejected, UsageError
+from morf_dist.core.storage import Unavailable
 from morf_dist.gallery.errors import NoGallery, UnknownPerson
 
-_STATUSES = {UsageError: 400, UnknownPerson: 404, NoGallery: 404, Rejected: 422, MorfError: 500}
-_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+_STATUSES = {
+    UsageError: 400,
+    UnknownPerson: 404,
+    NoGallery: 404,
+    Rejected: 422,
+    Unavailable: 503,
+    MorfError: 500,
+}
+_HEADERS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    408: {"Connection": "close"},
+    503: {"Retry-After": "1"},
+}
 
 
 @dataclass(frozen=True)
@@ -22,6 +37,18 @@ class Failure:
 
 def overloaded() -> HTTPException:
     return HTTPException(503, "the service is at capacity; try again in a moment")
+
+
+@asynccontextmanager
+async def deadline(seconds: float, status: int, message: str) -> AsyncIterator[None]:
+    """Cancels a block that takes longer than `seconds`, and fails with this status."""
+    try:
+        async with asyncio.timeout(seconds) as timeout:
+            yield
+    except TimeoutError:
+        if not timeout.expired():
+            raise
+        raise HTTPException(status, message) from None
 
 
 def explain(error: Exception) -> tuple[int, str]:

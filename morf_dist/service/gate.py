@@ -1,9 +1,9 @@
-"""What every request passes before its body is read: the token, its size, and the load."""
+"""What every request passes on its way in: the token, its size, the load, and its deadlines."""
 
 import asyncio
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from starlette.datastructures import Headers
@@ -33,6 +33,8 @@ _HEADERS = [
 ]
 _CAPACITY = Counter(requests=limits.REQUESTS, bytes=limits.REQUEST_BYTES, streams=limits.STREAMS)
 
+_Charge = Callable[[Counter[str]], None]
+
 
 class Gate:
     def __init__(self, app: ASGIApp, tokens: Tokens, metrics: Metrics) -> None:
@@ -52,15 +54,29 @@ class Gate:
         send = self._recording(scope, send)
         try:
             _require(right, needed)
-            # Health is answered at any load, and strangers take up no capacity.
-            with self._admitted(Counter(requests=1, bytes=_size(headers)) if needed else Counter()):
-                await self._app(scope, _limited(receive), send)
+            if needed:
+                await self._request(scope, headers, receive, send)
+            else:  # Health is answered at any load, and strangers take up no capacity.
+                await self._app(scope, receive, send)
         except ClientDisconnect:
             await failures.response(HTTPException(400, "the upload broke off"))(
                 scope, receive, send
             )
         except Exception as error:
             await failures.response(error)(scope, receive, send)
+
+    async def _request(self, scope: Scope, headers: Headers, receive: Receive, send: Send) -> None:
+        """A body is charged as it arrives, so that one merely promised keeps nobody out."""
+        declared = _within_limit(int(headers.get("content-length", 0)))
+        self._require_room(Counter(requests=1, bytes=declared))
+        late = f"no answer in {limits.REQUEST_SECONDS} seconds; a change may still take effect"
+        with self._account() as charge:
+            if has_body(headers):
+                receive = _metered(receive, charge)
+            else:
+                charge(Counter(requests=1))
+            async with failures.deadline(limits.REQUEST_SECONDS, 504, late):
+                await self._app(scope, receive, send)
 
     async def _stream(self, scope: Scope, receive: Receive, send: Send) -> None:
         """An error is told in a last message, since a refused handshake can give no reason."""
@@ -72,26 +88,37 @@ class Gate:
             await send(message)
 
         try:
-            with self._admitted(Counter(streams=1)):
+            with self._account() as charge:
+                charge(Counter(streams=1))
                 await self._app(scope, receive, noting)
         except Exception as error:
             told = failures.response(error)
             code = {500: 1011, 503: 1013}.get(told.status_code, 1008)
-            with suppress(OSError, RuntimeError):  # The client has left.
-                if not accepted:
-                    await send({"type": "websocket.accept"})
-                await send({"type": "websocket.send", "text": bytes(told.body).decode()})
-                await send({"type": "websocket.close", "code": code})
+            with suppress(OSError, RuntimeError):  # The client has left, or doesn't read.
+                async with asyncio.timeout(limits.IDLE_CONNECTION_SECONDS):
+                    if not accepted:
+                        await send({"type": "websocket.accept"})
+                    await send({"type": "websocket.send", "text": bytes(told.body).decode()})
+                    await send({"type": "websocket.close", "code": code})
 
-    @contextmanager
-    def _admitted(self, load: Counter[str]) -> Iterator[None]:
+    def _require_room(self, load: Counter[str]) -> None:
         if not self._load + load <= _CAPACITY:
             raise failures.overloaded()
-        self._load += load
+
+    @contextmanager
+    def _account(self) -> Iterator[_Charge]:
+        """A function that takes capacity or refuses. All that it took is freed after the block."""
+        taken: Counter[str] = Counter()
+
+        def charge(load: Counter[str]) -> None:
+            self._require_room(load)
+            self._load += load
+            taken.update(load)
+
         try:
-            yield
+            yield charge
         finally:
-            self._load -= load
+            self._load -= taken
 
     def _recording(self, scope: Scope, send: Send) -> Send:
         started = time.monotonic()
@@ -114,27 +141,32 @@ def _require(right: Right, needed: Right) -> None:
         raise HTTPException(403, "this token may only identify and verify")
 
 
-def _size(headers: Headers) -> int:
-    """The most bytes that the body can turn out to have."""
-    if "transfer-encoding" in headers:
-        return limits.BODY_BYTES
-    return _within_limit(int(headers.get("content-length", 0)))
+def has_body(headers: Headers) -> bool:
+    return "transfer-encoding" in headers or int(headers.get("content-length", 0)) > 0
 
 
-def _limited(receive: Receive) -> Receive:
-    received = 0
+def _metered(receive: Receive, charge: _Charge) -> Receive:
+    """`receive`, holding the body to its size and pace, and charging each part of it."""
+    received, slack, is_last = 0, float(limits.UPLOAD_LAG_SECONDS), False
+    slow = f"the upload stalled, or fell below {limits.UPLOAD_BYTES_PER_SECOND} bytes a second"
 
-    async def limited() -> Message:
-        nonlocal received
-        try:
-            async with asyncio.timeout(limits.SECONDS_OF_SILENCE):
-                message = await receive()
-        except TimeoutError:
-            raise HTTPException(408, "the upload stalled") from None
-        received = _within_limit(received + len(message.get("body", b"")))
+    async def metered() -> Message:
+        nonlocal received, slack, is_last
+        if is_last:
+            return await receive()
+        asked = time.monotonic()
+        async with failures.deadline(slack, 408, slow):
+            message = await receive()
+        if message["type"] == "http.request":
+            size, is_last = len(message.get("body", b"")), not message.get("more_body")
+            received = _within_limit(received + size)
+            charge(Counter(bytes=size, requests=int(is_last)))
+            # Waiting uses slack up and bytes earn it back, but a fast start can't be saved up.
+            earned = size / limits.UPLOAD_BYTES_PER_SECOND - (time.monotonic() - asked)
+            slack = min(slack + earned, limits.UPLOAD_LAG_SECONDS)
         return message
 
-    return limited
+    return metered
 
 
 def _within_limit(size: int) -> int:

@@ -1,5 +1,6 @@
 """The service's own port."""
 
+import asyncio
 import socket
 import threading
 from collections.abc import Iterator
@@ -8,6 +9,7 @@ from typing import NamedTuple
 
 import uvicorn
 from starlette.types import ASGIApp
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from morf_dist.core.errors import MorfError
 from morf_dist.service import limits
@@ -26,6 +28,46 @@ class Address(NamedTuple):
         return f"http://{host}:{self.port}"
 
 
+class _Connection(HttpToolsProtocol):
+    """Dropped if it keeps the service waiting between requests.
+
+    Uvicorn's own timer starts only after an answer, and any byte stops it: it lets a client stay
+    for ever that says nothing, trickles headers or a refused body, or doesn't read.
+    """
+
+    _timer: asyncio.TimerHandle | None = None
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._restart_timer()
+
+    def on_response_complete(self) -> None:
+        super().on_response_complete()
+        self._restart_timer()
+
+    def handle_websocket_upgrade(self) -> None:
+        self._stop_timer()
+        super().handle_websocket_upgrade()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._stop_timer()
+        super().connection_lost(exc)
+
+    def _stop_timer(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+
+    def _restart_timer(self) -> None:
+        self._stop_timer()
+        self._timer = self.loop.call_later(limits.IDLE_CONNECTION_SECONDS, self._drop_if_idle)
+
+    def _drop_if_idle(self) -> None:
+        if self.cycle and not self.cycle.response_complete and not self.flow.write_paused:
+            self._restart_timer()  # A request in progress has the gate's deadlines.
+        else:
+            self.transport.abort()
+
+
 def free_address(host: str, port: int) -> Address:
     """An address that can be listened at now. Port 0 becomes a free one."""
     with _server_socket(Address(host, port)) as trial:
@@ -40,7 +82,8 @@ def listening(app: ASGIApp, address: Address) -> Iterator[None]:
         log_config=None,
         log_level="error",
         access_log=False,
-        timeout_keep_alive=90,  # Longer than that of load balancers, which must close first.
+        http=_Connection,
+        timeout_keep_alive=limits.IDLE_CONNECTION_SECONDS,
         timeout_graceful_shutdown=SECONDS_TO_FINISH,
         ws_max_size=limits.BODY_BYTES,
         ws_per_message_deflate=False,

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from typing import Annotated, NamedTuple
 
 from fastapi import APIRouter, Query, Request, WebSocket
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
+from starlette.exceptions import HTTPException
+from starlette.requests import HTTPConnection
 
 from morf_dist.api.searching import FPIR, TOP_K
 from morf_dist.core.results import Result
@@ -16,21 +18,26 @@ from morf_dist.search.probes import Probe
 from morf_dist.search.searcher import MAX_TOP_K
 from morf_dist.service import failures, limits
 from morf_dist.service.backend import Backend
+from morf_dist.service.large_images import LargeImages
 from morf_dist.service.metrics import Metrics
 from morf_dist.service.stream import Stream
+from morf_dist.service.tokens import Right
 from morf_dist.service.uploads import IMAGE_BODY, one_upload, uploads
 
 
 class _Comparison(BaseModel):
-    # A misspelt option would otherwise silently leave the default in force.
-    model_config = ConfigDict(extra="forbid")
-
     fpir: float = Field(FPIR, gt=0, lt=1, description="The share of strangers that may be named.")
     align: Align | None = Field(None, description="By default the gallery's.")
 
 
 class _Search(_Comparison):
-    top_k: int = Field(TOP_K, ge=1, le=MAX_TOP_K, description="Candidates in each result.")
+    top_k: int = Field(
+        TOP_K,
+        ge=1,
+        le=MAX_TOP_K,
+        description=f"Candidates in each result; {limits.SEARCH_TOKEN_TOP_K} at most with the "
+        "search token.",
+    )
     all_faces: bool = Field(False, description="A result for each face, not only the main one.")
 
 
@@ -71,9 +78,14 @@ def search_routes(backend: Backend, metrics: Metrics) -> APIRouter:
     router, batcher = APIRouter(tags=["search"]), Batcher(search, backend.batch, backend.replicas)
     metrics.gauge("morf_waiting_images", "Images waiting for the pool.", lambda: batcher.waiting)
 
-    def submit(query: _Search, probe: Probe) -> asyncio.Future[Answer]:
-        options = _Options(query.top_k, query.fpir, query.align, query.all_faces)
-        return asyncio.wrap_future(batcher.submit(options, probe))
+    large_images = LargeImages(lambda: backend.searcher().gallery.recipe.align)
+
+    async def answer(options: _Options, probe: Probe) -> Answer:
+        parts = await large_images.reduce(probe, options.align, options.all_faces)
+        searches = [asyncio.wrap_future(batcher.submit(options, part)) for part in parts]
+        return Answer(
+            [result for each in await asyncio.gather(*searches) for result in each.results]
+        )
 
     def require_room() -> None:
         if batcher.waiting >= limits.WAITING_IMAGES_PER_CORE * backend.cores:
@@ -82,30 +94,43 @@ def search_routes(backend: Backend, metrics: Metrics) -> APIRouter:
     @router.post("/identify", openapi_extra=IMAGE_BODY)
     async def identify(request: Request, query: Annotated[_SearchOne, Query()]) -> Answer:
         """Name the person in an image, or give `subject: null` for a stranger."""
+        options = _options(request, query)
         require_room()
         upload = await one_upload(request, query.probe)
-        return await submit(query, upload.probe())
+        return await answer(options, upload.probe())
 
     @router.post("/identify/batch", openapi_extra=IMAGE_BODY)
     async def identify_batch(request: Request, query: Annotated[_Search, Query()]) -> Answers:
         """An answer for each file of a multipart form, in order."""
+        options = _options(request, query)
         require_room()
         probes = [upload.probe() for upload in await uploads(request)]
         require_room()
-        return Answers(await asyncio.gather(*(submit(query, probe) for probe in probes)))
+        return Answers(await asyncio.gather(*(answer(options, probe) for probe in probes)))
 
     @router.post("/verify", openapi_extra=IMAGE_BODY)
     async def verify(request: Request, query: Annotated[_Verification, Query()]) -> Result:
         """A result whose `subject` is the name if the image shows that person, and else null."""
         require_room()
         name, probe = given_name(query.subject), (await one_upload(request)).probe()
+        [probe] = await large_images.reduce(probe, query.align, all_faces=False)
         return await asyncio.to_thread(
             lambda: backend.searcher().verify(name, probe, fpir=query.fpir, align=query.align)
         )
 
     @router.websocket("/identify/stream")
     async def identify_stream(socket: WebSocket, query: Annotated[_Search, Query()]) -> None:
+        options = _options(socket, query)
         await socket.accept()
-        await Stream(socket, lambda probe: submit(query, probe)).run()
+        await Stream(socket, lambda probe: answer(options, probe)).run()
 
     return router
+
+
+def _options(connection: HTTPConnection, query: _Search) -> _Options:
+    """The options of a search, if the client's token allows them."""
+    if connection.scope["right"] < Right.FULL and query.top_k > limits.SEARCH_TOKEN_TOP_K:
+        raise HTTPException(
+            403, f"top_k is at most {limits.SEARCH_TOKEN_TOP_K} with the search token"
+        )
+    return _Options(query.top_k, query.fpir, query.align, query.all_faces)

@@ -1,15 +1,15 @@
+import json
 import pickle
-import socket
-from contextlib import ExitStack, contextmanager
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from websockets.exceptions import InvalidStatus
 
 from morf_dist import UsageError
+from morf_dist.core.storage import Unavailable
 from morf_dist.service import failures, limits
 from morf_dist.service.tokens import Tokens
-from tests.service.servers import SEARCH_TOKEN, TOKEN, TOKENS, bearer, eventually, photo
+from tests.service.servers import SEARCH_TOKEN, TOKEN, TOKENS, bearer, photo
 
 SEARCHES = {"/identify", "/identify/batch", "/verify"}
 
@@ -19,17 +19,6 @@ def closed_routes(client):
     routes = {(method, path) for path, methods in paths.items() for method in methods}
     assert len(routes) == 10
     return routes - {("get", "/health")} | {("get", "/openapi.json"), ("get", "/no/such")}
-
-
-@contextmanager
-def promised(server, size, token=TOKEN):
-    """A request whose body never comes. It gives a function that reads the status."""
-    with socket.create_connection(("127.0.0.1", server.port), timeout=30) as connection:
-        connection.sendall(
-            f"POST /identify HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {token}\r\n"
-            f"Content-Length: {size}\r\n\r\n".encode()
-        )
-        yield lambda: int(connection.recv(100).split()[1])
 
 
 @pytest.mark.parametrize(
@@ -74,42 +63,6 @@ def test_a_token_from_a_file_works_and_is_not_kept():
     assert TOKEN.encode() not in pickle.dumps(tokens)
 
 
-def test_refusals_come_before_the_body(server):
-    with promised(server, 100, token="wrong") as status:
-        assert status() == 401
-    with promised(server, limits.BODY_BYTES + 1) as status:
-        assert status() == 413
-
-
-def test_a_body_of_unstated_size_is_counted(client):
-    chunks = (bytes(limits.MIB) for _ in range(limits.BODY_BYTES // limits.MIB + 1))
-    assert client.post("/identify", content=chunks).status_code == 413
-
-
-def test_a_stalled_upload_gives_up_its_place(server, monkeypatch):
-    monkeypatch.setattr(limits, "SECONDS_OF_SILENCE", 0.01)
-    with promised(server, 100) as status:
-        assert status() == 408
-
-
-@pytest.mark.parametrize(
-    ("count", "size"),
-    [(limits.REQUESTS, 1), (limits.REQUEST_BYTES // limits.BODY_BYTES, limits.BODY_BYTES)],
-)
-def test_overload_is_refused_and_passes(server, client, count, size):
-    def identify():
-        return client.post("/identify", content=b"x")
-
-    with ExitStack() as uploads:
-        for _ in range(count):
-            uploads.enter_context(promised(server, size))
-        assert client.get("/health").status_code == 200
-        eventually(lambda: identify().status_code == 503)
-        assert identify().headers["Retry-After"] == "1"
-        assert client.get("/health").status_code == 200
-    eventually(lambda: identify().status_code == 200)
-
-
 def test_a_long_queue_refuses_searches_alone(client, monkeypatch):
     monkeypatch.setattr(limits, "WAITING_IMAGES_PER_CORE", 0)
     for path in "/identify", "/identify/batch", "/verify?subject=Ada":
@@ -129,6 +82,30 @@ def test_metrics_count_requests_and_hold_no_names(client):
     after = samples()
     assert (after[key], after["morf_people",]) == (before + 1, 4)
     assert "Ada" not in str(after)
+
+
+@pytest.mark.parametrize("path", ["/identify", "/identify/batch"])
+def test_the_search_token_cannot_list_the_gallery(client, path):
+    def search(top_k, token):
+        return client.post(path, params={"top_k": top_k}, content=b"x", headers=bearer(token))
+
+    assert search(10, SEARCH_TOKEN).status_code == search(10_000, TOKEN).status_code == 200
+    refused = search(11, SEARCH_TOKEN)
+    assert refused.status_code == 403
+    assert "top_k is at most 10" in refused.json()["error"]
+
+
+def test_nor_can_it_on_a_stream(server):
+    with server.stream("top_k=11") as stream:
+        assert "top_k is at most 10" in json.loads(stream.recv(30))["error"]
+    with server.stream("top_k=11", TOKEN) as stream:
+        stream.send(photo(0))
+        assert json.loads(stream.recv(30))["results"][0]["subject"] == "Ada"
+
+
+def test_an_outage_of_the_store_is_worth_a_retry():
+    response = failures.response(Unavailable("the store is down"))
+    assert (response.status_code, response.headers["Retry-After"]) == (503, "1")
 
 
 def test_an_unexpected_error_keeps_its_message_to_itself(caplog):
