@@ -84,7 +84,7 @@ def test_an_idle_pool_forgets_whom_another_program_erased(own_gallery):
         ]
 
         def holds_ada():
-            return any(held.holdings.find("Ada") for held in list(shard._versions.values()))
+            return any(held.contents.find("Ada") for held in list(shard._versions.values()))
 
         assert holds_ada()
         morf_dist.remove(own_gallery, "Ada")
