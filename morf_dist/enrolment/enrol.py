@@ -4,9 +4,8 @@ import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass, field, replace
-from itertools import cycle
 from typing import Any
 
 from morf_dist.core.errors import Rejected
@@ -17,8 +16,9 @@ from morf_dist.core.storage import Location
 from morf_dist.enrolment.backlog import Backlog, Request
 from morf_dist.enrolment.destination import Destination
 from morf_dist.enrolment.draft_commit import Conflicts, DraftCommit
-from morf_dist.enrolment.segment_builder import REMOVED, Built, Order, SegmentBuilder
+from morf_dist.enrolment.segment_builder import REMOVED, Built, Order, OrderResult, SegmentBuilder
 from morf_dist.enrolment.stored_photos import source_of
+from morf_dist.execution.actor_pool import ActorPool
 from morf_dist.execution.executor import Executor, Shared, in_order
 from morf_dist.gallery.directory import Directory
 from morf_dist.gallery.drafts import Writer
@@ -42,6 +42,8 @@ class Enrolment:
     new_people: int = 0
     people: int = 0
     """Everyone in the gallery afterwards. If 0, a new gallery has not been created."""
+    restored: list[str] = field(default_factory=list)
+    """Who was brought back by `restore`: a removed name, or a name given a removed photo."""
 
 
 def enroll(
@@ -111,9 +113,9 @@ class _Run:
             self._builders(executor, heavy) as submit,
         ):
             self._progress(0, self._backlog.work)
-            self._pass(requests, submit, executor.cores)
+            self._pass(requests, submit, executor)
             while self._again:
-                self._pass(requests, submit, executor.cores)
+                self._pass(requests, submit, executor)
 
     def summary(self) -> Enrolment:
         result, gallery = self._result, self._destination.gallery
@@ -130,23 +132,19 @@ class _Run:
             shared = executor.share(SegmentBuilder, *arguments)
             yield lambda orders: executor.submit(_build, shared, orders)
             return
-        with ExitStack() as stack:
-            actors = cycle(
-                stack.enter_context(closing(executor.actor(SegmentBuilder, *arguments)))
-                for _ in range(executor.cores)
-            )
-            yield lambda orders: next(actors).call(SegmentBuilder.build, orders)
+        with closing(ActorPool(executor, SegmentBuilder, *arguments)) as builders:
+            yield lambda orders: builders.call(SegmentBuilder.build, orders)
 
-    def _pass(self, requests: Iterator[Request], submit: Submit, cores: int) -> None:
+    def _pass(self, requests: Iterator[Request], submit: Submit, executor: Executor) -> None:
         sent: deque[tuple[list[Request], list[Order]]] = deque()
 
         def futures() -> Iterator[Future[Built | None]]:
-            while batch := self._batch(requests, cores):
+            while batch := self._batch(requests, executor.cores):
                 directory = self._destination.directory()
                 sent.append((batch, [_order(request, directory) for request in batch]))
                 yield submit(sent[-1][1])
 
-        for built in in_order(futures(), window=2 * cores):
+        for built in in_order(futures(), window=lambda: 2 * executor.cores):
             self._settle(*sent.popleft(), built)
             self._progress(self._done, self._backlog.work)
 
@@ -187,6 +185,14 @@ class _Run:
             self._result.replaced += outcome.replaced
             self._result.new_people += outcome.written and not order.stored_at
             self._done += request.work
+            if self._restored and outcome.written and self._was_removed(order, outcome):
+                self._result.restored.append(request.name)
+
+    def _was_removed(self, order: Order, outcome: OrderResult) -> bool:
+        keys = [("photo", digest) for digest in outcome.new.values()]
+        keys += [] if order.stored_at else [("name", order.name)]
+        gallery = self._destination.created()
+        return any(gallery.erased(self._start.snapshot, *key) for key in keys)
 
     def _repeat(self, request: Request, rejects: Mapping[int, str]) -> None:
         self._reject(request, rejects)

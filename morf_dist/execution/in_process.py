@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Generic, TypeVar
 
 import psutil
@@ -15,13 +15,18 @@ class InProcess:
     cores = 1
 
     @property
+    def nodes(self) -> dict[str, int]:
+        return {"this process": self.cores}
+
+    @cached_property
     def memory(self) -> int:
+        """Read once, since what actors have taken by then is still theirs to use."""
         return int(psutil.virtual_memory().available)
 
     def submit(self, function: Callable[..., T], *args: Any) -> Future[T]:
         return _run(function, *args)
 
-    def actor(self, cls: type, *args: Any) -> "_Actor":
+    def actor(self, cls: type, *args: Any, node: str | None = None) -> "_Actor":
         return _Actor(cls(*args))
 
     def share(self, build: Callable[..., T], *args: Any) -> "_Value[T]":

@@ -3,14 +3,14 @@
 import math
 import threading
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, islice
 from typing import Concatenate, ParamSpec, TypeVar
 
 from morf_dist.core.arrays import Array
-from morf_dist.core.errors import MorfError, UsageError
+from morf_dist.core.errors import MorfError
 from morf_dist.core.storage import is_s3
 from morf_dist.execution.executor import Actor, Executor
 from morf_dist.gallery.errors import SegmentGone
@@ -19,8 +19,10 @@ from morf_dist.gallery.snapshot import SegmentInfo, Snapshot
 from morf_dist.matching.matcher import GalleryTrained, matcher_class
 from morf_dist.matching.recogniser import Recogniser
 from morf_dist.search.contents import Member, cohort_of
+from morf_dist.search.layout import Placement, place, plan
 from morf_dist.search.partial_gallery import PartialGallery
 from morf_dist.search.shard import NotLoaded, Shard
+from morf_dist.search.shard_group import ShardGroup
 
 T = TypeVar("T")
 Item = TypeVar("Item")
@@ -28,10 +30,9 @@ P = ParamSpec("P")
 
 # From a disk, the crops are mapped and not held.
 BYTES_FROM_DISK, BYTES_FROM_S3 = 5_500, 16_000
-# Under the first, one shard answers in milliseconds; over the second, it takes too much memory.
-FEWEST_PHOTOS, MOST_PHOTOS = 200_000, 500_000
-MOST_SHARDS = 1024
 MOST_RESTARTS = 5
+# A gallery that goes up and down around one of the plan's limits must not be reloaded each time.
+SHRINKAGE_TO_REPLAN = 0.1
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,10 @@ class Replica:
 
 
 class Pool:
-    """Safe to use from several threads."""
+    """Follows the gallery's size and the cluster's nodes. Safe to use from several threads.
+
+    New replicas load while the others go on answering.
+    """
 
     def __init__(
         self,
@@ -89,20 +93,18 @@ class Pool:
         self._gallery, self._executor, self._matcher = gallery, executor, matcher
         self._learns = issubclass(matcher_class(matcher), GalleryTrained)
         self._source = gallery if only is None or self._learns else PartialGallery(gallery, only)
-        self.photos = sum(info.photos for info in self._source.snapshot().segments.values())
-        each = BYTES_FROM_S3 if is_s3(gallery.location) else BYTES_FROM_DISK
-        self.shards, self.replicas = plan(
-            self.photos, each, executor.cores, executor.memory, shards
-        )
-        self._actors = [
-            executor.actor(Shard, gallery.location, matcher, quick, indexed)
-            for _ in range(self.replicas * self.shards)
-        ]
+        self._shard_arguments = gallery.location, matcher, quick, indexed
+        self._fixed_shards = shards
+        self._bytes_each = BYTES_FROM_S3 if is_s3(gallery.location) else BYTES_FROM_DISK
         self._lock = threading.Lock()
-        self._homes: dict[str, int] = {}
+        self._closed = False
         self._latest: Version | None = None
+        self._state: dict[str, Array] | None = None
         self._pins: Counter[int] = Counter()
-        self._busy = Counter(dict.fromkeys(range(self.replicas), 0))
+        self._groups: list[ShardGroup] = []
+        self.photos = _photos(self._source.snapshot())
+        self._plan(executor.nodes)
+        self._arrange()
 
     def run(self, job: Callable[[Replica], T]) -> T:
         """Run `job` on the latest version; again if a shard was restarted under it."""
@@ -117,84 +119,107 @@ class Pool:
         raise MorfError("a shard keeps dying; the machine may be out of memory")
 
     def close(self) -> None:
-        for actor in self._actors:
-            actor.close()
+        self._closed = True
+        for group in self._groups:
+            group.close()
 
     @contextmanager
     def _replica(self) -> Iterator[Replica]:
         with self._lock:
             version = self._current()
-            number, replica = version.snapshot.version, min(self._busy, key=self._busy.__getitem__)
+            number, group = version.snapshot.version, min(self._ready(), key=lambda g: g.jobs)
             self._pins[number] += 1
-            self._busy[replica] += 1
-        first = replica * self.shards
+            group.jobs += 1
         try:
-            yield Replica(self._actors[first : first + self.shards], version)
+            yield Replica(group.actors, version)
         finally:
             with self._lock:
-                self._busy[replica] -= 1
+                group.jobs -= 1
+                if not group.jobs and group not in self._groups:
+                    group.close()
                 self._pins -= Counter([number])
                 if number not in self._pins and version is not self._latest:
                     self._forget_old_versions()
 
+    def _ready(self) -> list[ShardGroup]:
+        return [group for group in self._groups if group.is_ready()]
+
     def _current(self) -> Version:
-        while True:
-            snapshot = self._source.snapshot()
-            if self._latest and self._latest.snapshot.version == snapshot.version:
-                return self._latest
-            try:
-                self._latest = self._load(snapshot)
-            except SegmentGone:
-                continue
+        while not self._closed:
+            with suppress(SegmentGone):
+                return self._follow(self._source.snapshot())
+        raise MorfError("the gallery has been closed")
+
+    def _follow(self, snapshot: Snapshot) -> Version:
+        """Brings the replicas into line with the cluster, and at least one up to `snapshot`."""
+        latest, nodes = self._latest, self._executor.nodes
+        if not latest or latest.snapshot.version != snapshot.version:
+            latest, self.photos = None, _photos(snapshot)
+        fewest = (1 - SHRINKAGE_TO_REPLAN) * self._planned_photos
+        if nodes != self._planned_nodes or not fewest <= self.photos <= self._planned_photos:
+            self._plan(nodes)
+        self._arrange()
+        if not latest or not self._ready():
+            latest = self._latest = self._load(snapshot)
             self._forget_old_versions()
-            return self._latest
+        for group in self._groups:
+            if group.is_new:
+                group.load(latest.snapshot, self._state)
+        return latest
+
+    def _plan(self, nodes: Mapping[str, int]) -> None:
+        cores, memory = sum(nodes.values()), self._executor.memory
+        self.shards, self.replicas = plan(
+            self.photos, self._bytes_each, cores, memory, self._fixed_shards
+        )
+        self._placements = place(self.shards, self.replicas, nodes)
+        self._copies_that_fit = memory // (max(self.photos, 1) * self._bytes_each)
+        self._planned_photos, self._planned_nodes = self.photos, nodes
+
+    def _arrange(self) -> None:
+        """Ends the replicas that the plan lacks, and starts those that it adds."""
+        missing = Counter(self._placements)
+        kept: list[ShardGroup] = []
+        outdated: list[ShardGroup] = []
+        for group in self._groups:
+            missing[group.placement] -= 1
+            (kept if missing[group.placement] >= 0 else outdated).append(group)
+        # If memory allows, one of the old answers until one of the new has loaded.
+        if self._copies_that_fit > max(len(kept), 1) and not any(g.is_ready() for g in kept):
+            kept += [group for group in outdated if group.is_ready()][:1]
+        for group in outdated:
+            if not group.jobs and group not in kept:
+                group.close()
+        self._groups = kept
+        self._groups += map(
+            self._start, islice(missing.elements(), self._copies_that_fit - len(kept))
+        )
+
+    def _start(self, placement: Placement) -> ShardGroup:
+        actors = [self._executor.actor(Shard, *self._shard_arguments, node=at) for at in placement]
+        return ShardGroup(placement, actors)
 
     def _load(self, snapshot: Snapshot) -> Version:
         state = None
         if snapshot.people and self._learns:
             infos = list(snapshot.segments.values())
             state = self._executor.submit(_train, self._gallery, self._matcher, infos).result()
-        parts = self._divide(snapshot)
-        calls = [
-            actor.call(Shard.load, snapshot.version, parts[at % self.shards], state)
-            for at, actor in enumerate(self._actors)
-        ]
-        summaries = [call.result() for call in calls][: self.shards]
+        awaited = self._ready() or self._groups
+        for group in self._groups:
+            group.load(snapshot, state)
+        summaries, *_ = [group.wait() for group in awaited]
+        self._state = state
         cohort = cohort_of(chain(*(summary.cohort for summary in summaries)))
         return Version(snapshot, sum(summary.photos for summary in summaries), cohort)
 
-    def _divide(self, snapshot: Snapshot) -> list[list[SegmentInfo]]:
-        """A segment stays in its shard, and a new one goes to the emptiest."""
-        parts: list[list[SegmentInfo]] = [[] for _ in range(self.shards)]
-        loads = [0] * self.shards
-        homes = {}
-        for info in sorted(snapshot.segments.values(), key=lambda i: i.id not in self._homes):
-            home = homes[info.id] = self._homes.get(info.id, loads.index(min(loads)))
-            parts[home].append(info)
-            loads[home] += info.photos
-        self._homes = homes
-        return parts
-
     def _forget_old_versions(self) -> None:
         if self._latest:
-            for actor in self._actors:
-                actor.call(Shard.keep_only, {self._latest.snapshot.version, *self._pins})
+            for group in self._groups:
+                group.keep_only({self._latest.snapshot.version, *self._pins})
 
 
-def plan(
-    photos: int, bytes_each: int, cores: int, memory: int, shards: int | None
-) -> tuple[int, int]:
-    """How many shards, and how many replicas of each to keep the cores busy."""
-    if shards is not None and not 1 <= shards <= MOST_SHARDS:
-        raise UsageError(f"shards must be from 1 to {MOST_SHARDS}, not {shards}")
-    needed = max(photos, 1) * bytes_each
-    if needed > memory:
-        raise MorfError(
-            f"searching {photos:,} photos takes about {needed / 1e9:.1f} GB of memory, and "
-            f"{memory / 1e9:.1f} GB is free; use a larger machine or a cluster"
-        )
-    shards = shards or max(1, min(photos // FEWEST_PHOTOS, cores), math.ceil(photos / MOST_PHOTOS))
-    return shards, max(1, min(cores // shards, memory // needed))
+def _photos(snapshot: Snapshot) -> int:
+    return sum(info.photos for info in snapshot.segments.values())
 
 
 def _train(gallery: Gallery, matcher: str, infos: Sequence[SegmentInfo]) -> dict[str, Array]:

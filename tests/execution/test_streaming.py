@@ -65,3 +65,16 @@ def test_a_failing_source_gives_its_results_and_then_its_error():
     assert list(itertools.islice(results, 3)) == [0, 1, 2]
     with pytest.raises(OSError, match="unplugged"):
         next(results)
+
+
+def test_a_stream_under_way_takes_on_new_workers():
+    workers, together = [1], threading.Barrier(6, timeout=60)
+
+    def job(batch):
+        if batch == [0]:
+            workers[0] = 6
+        else:
+            together.wait()
+        return batch
+
+    assert list(map_batches(job, range(7), size=1, workers=lambda: workers[0])) == list(range(7))

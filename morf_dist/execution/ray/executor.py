@@ -2,6 +2,7 @@
 
 import itertools
 import threading
+import time
 import uuid
 import weakref
 from collections.abc import Callable, Iterator
@@ -17,6 +18,7 @@ from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from morf_dist.core.errors import MorfError
+from morf_dist.execution.executor import SECONDS_BETWEEN_LOOKS
 from morf_dist.execution.ray import worker
 from morf_dist.execution.ray.embedded import NODE_LABEL, ONE_THREAD
 from morf_dist.execution.ray.failures import explain
@@ -45,29 +47,35 @@ class RayExecutor:
         self._pending: dict[Future[Any], tuple[Any, object]] = {}
         self._actors: weakref.WeakSet[_Actor] = weakref.WeakSet()
         self._turn = itertools.count()
+        self._resources: dict[str, dict[str, float]] = {}
+        self._next_look = 0.0
         # Callers' callbacks must not run on Ray's own thread, which they could block.
         self._delivery = ThreadPoolExecutor(4, thread_name_prefix="morf-results")
 
     @property
+    def nodes(self) -> dict[str, int]:
+        return {node: max(1, int(has.get("CPU", 0))) for node, has in self._look().items()}
+
+    @property
     def cores(self) -> int:
-        return max(1, self._total("CPU"))
+        return sum(self.nodes.values())
 
     @property
     def memory(self) -> int:
-        return self._total("memory")
+        return int(sum(has.get("memory", 0) for has in self._look().values()))
 
     def submit(self, function: Callable[..., T], *args: Any) -> Future[T]:
         return self._send(self._task, (function, *args))
 
-    def actor(self, cls: type, *args: Any) -> "_Actor":
-        actor = self._host(cls, args)
+    def actor(self, cls: type, *args: Any, node: str | None = None) -> "_Actor":
+        actor = self._host(cls, args, node)
         with self._while_open():
             actor.handle.build.remote()
         return actor
 
     def share(self, build: Callable[..., T], *args: Any) -> RayShared[T]:
         name = f"morf-{uuid.uuid4().hex}"
-        holder = self._host(build, args, name=name, namespace=RayShared.NAMESPACE)
+        holder = self._host(build, args, None, name=name, namespace=RayShared.NAMESPACE)
         return RayShared(name, partial(build, *args), holder)
 
     def on_each_node(self, function: Callable[..., T], *args: Any) -> list[tuple[str, Future[T]]]:
@@ -108,15 +116,22 @@ class RayExecutor:
             except RayError as error:
                 raise explain(error) from error
 
-    def _total(self, resource: str) -> int:
+    def _look(self) -> dict[str, dict[str, float]]:
+        """The resources of each working node, in the order in which they were first seen."""
         with self._while_open():
-            return int(sum(node["Resources"].get(resource, 0) for node in _working_nodes()))
+            if time.monotonic() >= self._next_look:
+                now = {node["NodeID"]: node["Resources"] for node in _working_nodes()}
+                self._resources = {id: now[id] for id in (*self._resources, *now) if id in now}
+                self._next_look = time.monotonic() + SECONDS_BETWEEN_LOOKS
+            return self._resources
 
-    def _host(self, build: Callable[..., Any], args: tuple[Any, ...], **naming: str) -> "_Actor":
+    def _host(
+        self, build: Callable[..., Any], args: tuple[Any, ...], node: str | None, **naming: str
+    ) -> "_Actor":
         packed = worker.pack(build, *args)
         with self._while_open():
-            nodes = _working_nodes()
-            node = nodes[next(self._turn) % len(nodes)]
+            nodes = list(self.nodes)
+            node = node or nodes[next(self._turn) % len(nodes)]
             # The arguments stay on the driver's node, where a restart will find them.
             constructor = ray.put(packed)
             handle = _Host.options(
@@ -125,7 +140,7 @@ class RayExecutor:
                 memory=1,
                 max_restarts=-1,
                 max_task_retries=CALL_RETRIES,
-                scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], soft=True),
+                scheduling_strategy=NodeAffinitySchedulingStrategy(node, soft=True),
                 **naming,
                 **self._options,
             ).remote(_disguised(constructor))
