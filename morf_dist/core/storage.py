@@ -3,15 +3,17 @@
 import os
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from morf_dist.core import outages
 from morf_dist.core.errors import MorfError, UsageError
 
 if TYPE_CHECKING:
+    from obstore import GetOptions
     from obstore.store import LocalStore, S3Store
 
 Location = str | os.PathLike[str]
@@ -24,6 +26,7 @@ _CREDENTIALS = (
     ("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",),
     ("AWS_CONTAINER_CREDENTIALS_FULL_URI", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"),
 )
+_CHUNK_BYTES = 2**16
 
 
 class StorageError(MorfError):
@@ -64,7 +67,7 @@ def bucket_and_key(location: Location) -> tuple[str, str]:
     return bucket, key
 
 
-def open_store(location: Location) -> "LocalStore | S3Store":
+def open_store(location: Location, upload_bytes: int = 0) -> "LocalStore | S3Store":
     """The obstore store below a folder or prefix. Use it within `explained`."""
     from obstore.store import LocalStore
 
@@ -77,82 +80,159 @@ def open_store(location: Location) -> "LocalStore | S3Store":
             f"no credentials for {os.fspath(location)}: set AWS_ACCESS_KEY_ID and "
             "AWS_SECRET_ACCESS_KEY, or MORF_INSTANCE_CREDENTIALS=1 to use this machine's role"
         )
-    return _s3_store(*bucket_and_key(location), settings)
+    # A server is silent while it receives, so an upload gets more time for each megabyte.
+    stall = outages.STALL * 2 ** (upload_bytes // 2**20).bit_length()
+    return _s3_store(*bucket_and_key(location), settings, stall)
 
 
 @lru_cache(maxsize=16)
-def _s3_store(bucket: str, prefix: str, settings: frozenset[tuple[str, str]]) -> "S3Store":
+def _s3_store(
+    bucket: str, prefix: str, settings: frozenset[tuple[str, str]], stall: float
+) -> "S3Store":
     """Kept for its open connections. The store reads the AWS variables by itself."""
     from obstore.store import S3Store
 
     return S3Store(
         bucket,
         prefix=prefix or None,
+        checksum_algorithm="SHA256",  # Buckets with Object Lock refuse writes without one.
         client_options={
             "allow_http": any(value.startswith("http://") for _, value in settings),
-            "timeout": timedelta(minutes=5),
+            "read_timeout": timedelta(seconds=stall),
+            "timeout": timedelta(days=365),  # It covers a whole download, and cannot be off.
         },
-        retry_config={"max_retries": 6, "retry_timeout": timedelta(minutes=1)},
+        retry_config={
+            "max_retries": 10**6,
+            "retry_timeout": timedelta(seconds=outages.PATIENCE),
+            "backoff": {
+                "init_backoff": timedelta(seconds=outages.FIRST_PAUSE),
+                "max_backoff": timedelta(seconds=outages.LONGEST_PAUSE),
+            },
+        },
     )
 
 
 @contextmanager
 def explained(action: str, location: Location) -> Iterator[None]:
-    """Turns a failure of the disk or the server into `cannot ACTION LOCATION: cause`."""
-    failure = f"cannot {action} {os.fspath(location)}"
+    """Turns a failure of the disk or the server into `cannot ACTION LOCATION: cause`.
+
+    It is a `StorageError` if this one file is at fault, and `Unavailable` otherwise.
+    """
     try:
         yield
-    except FileNotFoundError as error:
-        raise NotFound(f"{failure}: it does not exist") from error
-    except OSError as error:
-        raise StorageError(f"{failure}: {error.strerror or error}") from error
     except Exception as error:
-        from obstore.exceptions import BaseError
+        if not isinstance(error, OSError):
+            from obstore.exceptions import BaseError
 
-        if not isinstance(error, BaseError):
-            raise
-        raise StorageError(
-            f"{failure}: {str(error).partition('Debug source')[0].strip()}"
-        ) from error
+            if not isinstance(error, BaseError):
+                raise
+        failure = f"cannot {action} {os.fspath(location)}"
+        cause = getattr(error, "strerror", None) or str(error).partition("Debug source")[0].strip()
+        if outages.is_outage(error):
+            raise Unavailable(f"{failure}: {cause}") from error
+        if isinstance(error, FileNotFoundError):
+            raise NotFound(f"{failure}: it does not exist") from error
+        raise StorageError(f"{failure}: {cause}") from error
 
 
-def bucket_of(location: Location) -> "tuple[LocalStore | S3Store, str]":
+def bucket_of(location: Location, upload_bytes: int = 0) -> "tuple[LocalStore | S3Store, str]":
     """The store of an S3 location's whole bucket, and the location's key in it."""
     bucket, key = bucket_and_key(location)
-    return open_store(f"s3://{bucket}"), key
+    return open_store(f"s3://{bucket}", upload_bytes), key
 
 
 def read_bytes(location: Location) -> bytes:
+    if is_s3(location):
+        return b"".join(read_chunks(location))
     with explained("read", location):
-        if not is_s3(location):
-            return _path(location).read_bytes()
-        store, key = bucket_of(location)
-        return bytes(store.get(key).bytes())
+        return _path(location).read_bytes()
+
+
+def read_start(location: Location, size: int) -> bytes:
+    """The first `size` bytes of a file, or all of a shorter one."""
+    with explained("read", location):
+        if is_s3(location):
+            store, key = bucket_of(location)
+            return bytes(outages.patiently(lambda: store.get_range(key, start=0, end=size)))
+        with _path(location).open("rb") as file:
+            return file.read(size)
+
+
+def read_chunks(location: Location) -> Iterator[bytes]:
+    """A file piece by piece. A download may take any time, and resumes where it broke off."""
+    with explained("read", location):
+        if is_s3(location):
+            yield from _download(location)
+        else:
+            with _path(location).open("rb") as file:
+                yield from iter(lambda: file.read(_CHUNK_BYTES), b"")
+
+
+def _download(location: Location) -> Iterator[bytes]:
+    store, key = bucket_of(location)
+    options: GetOptions = {}
+    stream, received = None, 0
+
+    def next_chunk() -> bytes:
+        nonlocal stream
+        # Put back only after a success, so that the next try opens a new one.
+        current, stream = stream, None
+        if current is None:
+            if received:
+                options["range"] = {"offset": received}
+            response = store.get(key, options=options)
+            options["if_match"] = response.meta["e_tag"]
+            current = response.stream(_CHUNK_BYTES)
+        chunk = bytes(next(current, b""))
+        stream = current
+        return chunk
+
+    while chunk := outages.patiently(next_chunk):
+        received += len(chunk)
+        yield chunk
 
 
 def write_bytes(location: Location, data: bytes, *, exclusive: bool = False) -> None:
     """Writes all of `data` durably or none of it, for the owner's eyes alone.
 
-    If `exclusive`, exactly one of several writers succeeds; the others get `AlreadyExists`.
+    If `exclusive`, the first writer wins, and `AlreadyExists` means that other data is there for
+    certain. After any other error the write may have happened, or on S3 may yet happen.
     """
-    with explained("write", location):
-        if is_s3(location):
-            _write_object(location, data, exclusive)
-        elif (path := _path(location)).is_char_device() or path.is_fifo():
-            path.write_bytes(data)  # A rename would replace /dev/null itself.
-        else:
-            _write_file(Path(absolute(location)), data, exclusive)
+    try:
+        with explained("write", location):
+            if is_s3(location):
+                _write_object(location, data, exclusive)
+            elif (path := _path(location)).is_char_device() or path.is_fifo():
+                path.write_bytes(data)  # A rename would replace /dev/null itself.
+            else:
+                _write_file(Path(absolute(location)), data, exclusive)
+    except AlreadyExists:
+        # When a reply is lost, S3 and NFS clients send again and collide with themselves.
+        if read_bytes(location) != data:
+            raise
 
 
 def _write_object(location: Location, data: bytes, exclusive: bool) -> None:
     from obstore.exceptions import AlreadyExistsError
 
-    store, key = bucket_of(location)
-    try:
-        # The parts of an interrupted multipart upload would stay in the bucket, unlisted.
-        store.put(key, data, mode="create" if exclusive else "overwrite", use_multipart=False)
-    except AlreadyExistsError as error:
-        raise AlreadyExists(f"{os.fspath(location)} already exists") from error
+    store, key = bucket_of(location, len(data))
+
+    def put() -> None:
+        try:
+            # The parts of an interrupted multipart upload would stay in the bucket, unlisted.
+            store.put(key, data, mode="create" if exclusive else "overwrite", use_multipart=False)
+        except AlreadyExistsError as error:
+            # S3 also answers so while another write is under way, which may be this one's own
+            # earlier try and may land or fail. Only an object that is there settles it.
+            with suppress(FileNotFoundError):
+                store.head(key)
+                raise AlreadyExists(f"{os.fspath(location)} already exists") from error
+            raise
+
+    outages.patiently(
+        put,
+        lambda error: isinstance(error, AlreadyExistsError) or outages.is_broken_connection(error),
+    )
 
 
 def _write_file(path: Path, data: bytes, exclusive: bool) -> None:

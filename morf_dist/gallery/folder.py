@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from morf_dist.core import storage
+from morf_dist.core.outages import patiently
 from morf_dist.core.storage import explained, is_s3
 
 # Enough to hide the wait for a disk's sync or a server's reply.
@@ -30,6 +31,9 @@ class Folder:
 
     def read(self, name: str) -> bytes:
         return storage.read_bytes(self.path(name))
+
+    def read_start(self, name: str, size: int) -> bytes:
+        return storage.read_start(self.path(name), size)
 
     def map(self, name: str) -> memoryview:
         """A file on a disk, which stays readable even if it is deleted."""
@@ -68,7 +72,7 @@ class Folder:
         with explained("list", self.location), suppress(FileNotFoundError):
             if not is_s3(self.location):
                 return os.listdir(self.location)  # noqa: PTH208 (ten times as fast)
-            listing = storage.open_store(self.location).list_with_delimiter()
+            listing = patiently(storage.open_store(self.location).list_with_delimiter)
             names = [*listing["common_prefixes"], *(file["path"] for file in listing["objects"])]
             return [name for name in names if name]
         return []
@@ -77,7 +81,8 @@ class Folder:
         """The children that sort after `name`. A server does not send the others."""
         if is_s3(self.location):
             with explained("list", self.location):
-                files = storage.open_store(self.location).list(offset=name).collect()
+                store = storage.open_store(self.location)
+                files = patiently(lambda: store.list(offset=name).collect())
             names = [file["path"].partition("/")[0] for file in files]
         else:
             names = self.children()
@@ -88,7 +93,7 @@ class Folder:
         with explained("delete", self.location):
             if is_s3(self.location):
                 store, key = storage.bucket_of(self.location)
-                store.delete([file["path"] for file in store.list(key).collect()])
+                patiently(lambda: store.delete([f["path"] for f in store.list(key).collect()]))
                 return
             path = Path(self.location)
             if path.exists():
