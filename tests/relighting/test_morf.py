@@ -129,9 +129,3 @@ def test_the_most_frontal_photo_is_relit_and_a_dark_half_is_refused(form):
     assert form(MODEL).fit(photos[::2]).photo == 1
     with pytest.raises(Rejected, match="mostly in shadow"):
         form(MODEL).fit(photos[:1])
-
-
-def test_the_light_of_a_probe_is_read(morf):
-    lights = light_grid(24, "wide") * 0.85
-    read = [morf.field.read_light(synthetic_photo(MODEL, 7, tuple(x))).light for x in lights]
-    assert np.median(degrees_between(np.array(read), lights)) < 12

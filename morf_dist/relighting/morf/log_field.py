@@ -7,7 +7,6 @@ edge of a cast shadow.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,23 +14,15 @@ from morf_dist.core.arrays import Array
 from morf_dist.core.face import HEIGHT, WIDTH
 from morf_dist.core.lights import directions, light_grid, obliquity
 from morf_dist.core.training import LitPerson
+from morf_dist.relighting.morf.light_reading import SHAPE, LightReader, Reading
 from morf_dist.relighting.morf.reflectance import FLOOR
 from morf_dist.relighting.morf.warps import resized
 
 KERNEL_WIDTH = 0.15
 RIDGE = 0.02
-# Lights are read from the broad shading, which a few pixels of misalignment don't disturb.
-_READING_SHAPE = (HEIGHT // 4, WIDTH // 4)
-_READING_LIGHTS = np.vstack([np.zeros((1, 2)), light_grid(400, "wide") * (1.12, 1.1)])
 _MOST_CENTRES = 96
-
-
-class Reading(NamedTuple):
-    light: Array
-    strength: float
-    """1 for a lone point light, and near 0 where diffuse light fills the shadows."""
-    harshness: float
-    """The spread of the log image that the light explains."""
+# Stored states are rendered with these, so they must not change.
+_AMBIENT_LIGHTS = light_grid(60, "wide") * 1.1
 
 
 @dataclass(frozen=True)
@@ -45,33 +36,32 @@ class LogField:
 
     def at(self, light: Array) -> Array:
         """The field under one light, (HEIGHT, WIDTH); zero for the frontal light."""
-        mix = _kernel(np.stack([light, (0, 0)]), self.centres)
-        return np.tensordot(mix[0] - mix[1], self.weights, 1)
+        return np.tensordot(self._mix(light[None])[0], self.weights, 1)
+
+    @cached_property
+    def ambient(self) -> Array:
+        """The shading under light from all around, with a mean of 1, (HEIGHT, WIDTH)."""
+        shading = np.exp(np.tensordot(self._mix(_AMBIENT_LIGHTS), self.weights, 1)).mean(axis=0)
+        return shading / shading.mean()
 
     def mean_face(self, light: Array) -> Array:
         """(HEIGHT, WIDTH) uint8."""
         return np.clip(np.exp(self.face + self.at(light)) - FLOOR, 0, 255).astype(np.uint8)
 
     def read_light(self, crop: Array) -> Reading:
-        """The light under which the mean face is most like `crop`, and how strongly it shows."""
-        lights, views, fields = self._views
-        seen = _centred(resized(np.log(crop + np.float32(FLOOR)), _READING_SHAPE).ravel())
-        best = int(np.argmax(views @ seen))
-        field = fields[best]
-        strength = max(float(field @ (seen - self._small_face) / (field @ field + 1)), 0)
-        return Reading(lights[best], strength, strength * float(field.std()))
+        """The lamp and the ambient light under which the mean face is most like `crop`."""
+        return self._reader.read(crop)
 
     @cached_property
-    def _small_face(self) -> Array:
-        return _centred(resized(self.face, _READING_SHAPE).ravel())
+    def _reader(self) -> LightReader:
+        images = (self.face, self.ambient, *self.weights)
+        small = np.stack([resized(image, SHAPE).ravel() for image in images])
+        return LightReader(small[0], small[1], lambda lights: self._mix(lights) @ small[2:])
 
-    @cached_property
-    def _views(self) -> tuple[Array, Array, Array]:
-        small = np.stack([resized(weight, _READING_SHAPE).ravel() for weight in self.weights])
-        mix = _kernel(_READING_LIGHTS, self.centres)
-        fields = _centred((mix - mix[0]) @ small)
-        views = fields + self._small_face
-        return _READING_LIGHTS, views / np.linalg.norm(views, axis=1, keepdims=True), fields
+    def _mix(self, lights: Array) -> Array:
+        """How much of each kernel's image is in the fields under `lights` (k, 2), as (k, c)."""
+        kernels = _kernel(np.vstack([lights, (0, 0)]), self.centres)
+        return kernels[:-1] - kernels[-1]
 
 
 def learn_log_field(lit: Sequence[LitPerson]) -> LogField:
@@ -104,7 +94,3 @@ def _spread_out(lights: Array) -> Array:
 def _kernel(lights: Array, centres: Array) -> Array:
     cosines = directions(lights) @ directions(centres).T
     return np.exp((cosines - 1) / KERNEL_WIDTH).astype(np.float32)
-
-
-def _centred(rows: Array) -> Array:
-    return rows - rows.mean(axis=-1, keepdims=True)
