@@ -1,63 +1,102 @@
 """Find the faces in a photo and bring them into the working frame.
 
-Images are upright uint8, (H, W) grey or (H, W, 3) RGB.
+Images are uint8, (H, W) grey or (H, W, 3) RGB. One without an upright face is tried on its sides
+and upside down. Either way, a face's `transform` maps into the image as it was given.
 """
 
-import numpy as np
+from collections import Counter
+from collections.abc import Iterable
 
 from morf_dist.core.arrays import Array
 from morf_dist.core.errors import Rejected
-from morf_dist.core.face import ARCFACE_LANDMARKS, HEIGHT, WIDTH, Face
-from morf_dist.core.geometry import apply, resizing
+from morf_dist.core.face import HEIGHT, WIDTH, Face
+from morf_dist.core.geometry import resizing
 from morf_dist.core.settings import Align
 from morf_dist.faces.cutting import cut_face, grey
-from morf_dist.faces.detection import Detection, detect, detect_whole
+from morf_dist.faces.detection import Detection, detect_whole
+from morf_dist.faces.turning import detect_turned
 
-# A face with this share of the main face's prominence makes it unclear whom a photo is of.
-_RIVAL_SHARE = 0.7
+SMALLEST_FACE = 30
+# A face with this share of the main face's width makes it unclear whom a photo is of.
+_RIVAL_SHARE = 0.8
 # A face's usual box, from cheek to cheek and from brow to chin, is wider than its crop.
-_CROP_PER_BOX = 0.7
-# Unless told otherwise, look for faces down to this share of the photo's longer side.
-_SMALLEST_SHARE = 1 / 30
+_CROP_PER_BOX = 0.75
+# A face's width is known only to about this factor.
+_LEEWAY = 1.2
 
 
-def find_faces(image: Array, align: Align, *, smallest: int | None = None) -> list[Face]:
-    """Every face, the most prominent first. Those under `smallest` pixels are not looked for."""
-    return _faces(image, align, share=0, smallest=smallest)
+def find_faces(
+    image: Array, align: Align, *, smallest: int | None = None, turn: int | None = None
+) -> list[Face]:
+    """Every face at least `smallest` pixels wide (by default 30), the most prominent first.
+
+    With a `turn`, as `find_turn` gives it, the image is searched only that way up.
+    """
+    if align == "none":
+        return [_resized(image)]
+    _, faces = detect_turned(grey(image), _narrowest(smallest), share=0, turn=turn)
+    if smallest:
+        faces = [face for face in faces if _LEEWAY * face.width >= _narrowest(smallest)]
+    return [_cut(image, face) for face in faces]
+
+
+def find_turn(frames: Iterable[Array], *, smallest: int | None = None) -> int | None:
+    """How many quarter turns anticlockwise set a video upright, judged by some of its `frames`.
+
+    None if they show no face.
+    """
+    searches = (detect_turned(grey(frame), _narrowest(smallest), share=1) for frame in frames)
+    votes: Counter[int] = Counter(turn for turn, faces in searches if faces)
+    return max(sorted(votes), key=votes.__getitem__, default=None)
 
 
 def main_face(image: Array, align: Align) -> Face:
     """The most prominent face."""
-    return _first(_faces(image, align, share=1))
+    return _resized(image) if align == "none" else _cut(image, _leading(image, share=1)[0])
+
+
+def main_face_and_count(image: Array, align: Align) -> tuple[Face, int]:
+    """The most prominent face, and how many of about its size or larger there are, with itself."""
+    if align == "none":
+        return _resized(image), 1
+    main, *others = _leading(image, _RIVAL_SHARE)
+    return _cut(image, main), 1 + sum(_rivals(other, main, image.shape) for other in others)
 
 
 def only_face(image: Array, align: Align) -> Face:
     """The face of the one person that the photo is plainly of."""
-    faces = _faces(image, align, share=_RIVAL_SHARE)
-    if len(faces) > 1:
-        raise Rejected(f"{len(faces)} faces of similar prominence; crop the photo to one person")
-    return _first(faces)
+    face, count = main_face_and_count(image, align)
+    if count > 1:
+        raise Rejected(
+            f"{count} faces of similar size; crop the photo to one person, "
+            "or take the most prominent with --main-face"
+        )
+    return face
 
 
-def _faces(image: Array, align: Align, share: float, smallest: int | None = None) -> list[Face]:
-    plain = grey(image)
-    if align == "none":
-        seen = detect_whole(plain)
-        whole = resizing((HEIGHT, WIDTH), plain.shape)
-        return [cut_face(image, whole, _all_landmarks(seen) if seen else None)]
-    narrowest = _CROP_PER_BOX * (smallest or _SMALLEST_SHARE * max(plain.shape))
-    return [
-        cut_face(image, face.transform, _all_landmarks(face), face.confidence)
-        for face in detect(plain, narrowest, share)
-    ]
+def _rivals(other: Detection, main: Detection, shape: tuple[int, ...]) -> bool:
+    """A face that the edge cuts is a bystander's, unless it stands out about as much."""
+    return other.width >= _RIVAL_SHARE * main.width and (
+        other.lies_within(shape) or other.prominence >= _RIVAL_SHARE * main.prominence
+    )
 
 
-def _all_landmarks(face: Detection) -> Array:
-    """The finder places dlib's five, and ArcFace's are taken to be in their usual places."""
-    return np.vstack([face.landmarks, apply(face.transform, ARCFACE_LANDMARKS)])
-
-
-def _first(faces: list[Face]) -> Face:
+def _leading(image: Array, share: float) -> list[Detection]:
+    _, faces = detect_turned(grey(image), _narrowest(None), share)
     if not faces:
         raise Rejected("no face found")
-    return faces[0]
+    return faces
+
+
+def _narrowest(smallest: int | None) -> float:
+    return _CROP_PER_BOX * (smallest or SMALLEST_FACE)
+
+
+def _cut(image: Array, face: Detection) -> Face:
+    return cut_face(image, face.transform, face.landmarks, face.confidence)
+
+
+def _resized(image: Array) -> Face:
+    seen = detect_whole(grey(image))
+    whole = resizing((HEIGHT, WIDTH), image.shape)
+    return cut_face(image, whole, seen.landmarks if seen else None)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from morf_dist.core.arrays import Array
-from morf_dist.core.face import LANDMARKS, WIDTH
+from morf_dist.core.face import ARCFACE_LANDMARKS, DLIB_POINTS, HEIGHT, LANDMARKS, WIDTH
 from morf_dist.core.geometry import apply, scale_of, similarity
 from morf_dist.faces.finder_networks import PROPOSER_WIDTH, propose, refine
 from morf_dist.faces.pyramid import CENTRE, Pyramid, placement
@@ -27,18 +27,35 @@ _REACH = 1.25
 @dataclass(frozen=True)
 class Detection:
     landmarks: Array
-    """In pixels of the image, (5, 2)."""
-    transform: Array
+    """In pixels of the image, (10, 2)."""
     confidence: float
     prominence: float
     """The crop's width in pixels, discounted by doubt and by its distance from the middle."""
+
+    @property
+    def transform(self) -> Array:
+        return similarity(LANDMARKS, self.landmarks[DLIB_POINTS])
+
+    @property
+    def width(self) -> float:
+        return WIDTH * scale_of(self.transform)
+
+    @property
+    def sure(self) -> bool:
+        return self.confidence > _SURE
+
+    def lies_within(self, shape: tuple[int, ...]) -> bool:
+        corners = apply(
+            self.transform, np.array([(x, y) for x in (4, WIDTH - 5) for y in (4, HEIGHT - 5)])
+        )
+        return bool(((corners >= 0) & (corners < shape[1::-1])).all())
 
     def covers(self, transform: Array) -> bool:
         apart = apply(transform, CENTRE) - apply(self.transform, CENTRE)
         return bool(np.hypot(*apart) < 0.6 * WIDTH * scale_of(self.transform))
 
 
-def detect(grey: Array, narrowest: float, share: float) -> list[Detection]:
+def detect(grey: Array, narrowest: float, share: float, doubt: float) -> list[Detection]:
     """Faces with at least `share` of the greatest prominence, the most prominent first.
 
     The search ends at crops `narrowest` pixels wide, or as soon as smaller ones cannot count.
@@ -50,16 +67,16 @@ def detect(grey: Array, narrowest: float, share: float) -> list[Detection]:
         if _REACH * width < needed:
             break
         for guess in _guesses(pyramid, width):
-            if _REACH * _prominence(guess, grey.shape) < needed:
+            if _REACH * WIDTH * scale_of(guess) < needed:
                 continue
             if any(face.confidence > _SURE and face.covers(guess) for face in found):
                 continue
-            if face := _verify(pyramid, guess):
+            if face := _verify(pyramid, guess, doubt):
                 found = _with(face, found)
                 sure = [each.prominence for each in found if each.confidence > _SURE]
                 needed = share * max(sure, default=0)
     found.sort(key=lambda face: -face.prominence)
-    return [face for face in found if face.prominence >= share * found[0].prominence]
+    return found
 
 
 def detect_whole(grey: Array) -> Detection | None:
@@ -93,7 +110,7 @@ def _whole(shape: tuple[int, ...]) -> Array:
     return placement(np.array([width - 1, height - 1]) / 2, 0.95 * (width * height) ** 0.5)
 
 
-def _verify(pyramid: Pyramid, guess: Array) -> Detection | None:
+def _verify(pyramid: Pyramid, guess: Array, doubt: float = 0) -> Detection | None:
     for needed in _PLAUSIBLE:
         odds, landmarks = refine(pyramid, [guess])
         if odds[0] < needed:
@@ -102,12 +119,14 @@ def _verify(pyramid: Pyramid, guess: Array) -> Detection | None:
     odds, landmarks = refine(pyramid, [guess], mirror=True)
     transform = similarity(LANDMARKS, landmarks.mean(axis=0))
     places = max(1, np.prod(pyramid.shape) / (WIDTH * scale_of(transform)) ** 2)
-    margin = odds.mean() - _CERTAIN - _LUCK * np.log(places)
+    margin = odds.mean() - doubt - _CERTAIN - _LUCK * np.log(places)
     if margin < 0:
         return None
     confidence = float(1 / (1 + np.exp(-margin)))
     prominence = confidence * _prominence(transform, pyramid.shape)
-    return Detection(landmarks.mean(axis=0), transform, confidence, prominence)
+    return Detection(
+        np.vstack([landmarks[0], apply(transform, ARCFACE_LANDMARKS)]), confidence, prominence
+    )
 
 
 def _prominence(transform: Array, shape: tuple[int, ...]) -> float:

@@ -6,8 +6,14 @@ import pytest
 
 from morf_dist.core.errors import Rejected
 from morf_dist.core.face import HEIGHT, WIDTH
-from morf_dist.core.geometry import apply
-from morf_dist.faces.alignment import find_faces, main_face, only_face
+from morf_dist.core.geometry import apply, resample
+from morf_dist.faces.alignment import (
+    find_faces,
+    find_turn,
+    main_face,
+    main_face_and_count,
+    only_face,
+)
 from morf_dist.faces.pyramid import CENTRE
 from tests.streams.films import background, face, scene
 
@@ -63,11 +69,53 @@ def test_a_picture_without_a_face_is_rejected(shape):
 def test_two_faces_are_refused_for_enrolment_unless_one_stands_out():
     behind = background(640, 480)
     pair = scene((sized(1, 120), 150, 170), (sized(2, 110), 380, 170), behind=behind)
-    with pytest.raises(Rejected, match="2 faces of similar prominence"):
+    with pytest.raises(Rejected, match=r"2 faces of similar size.*--main-face"):
         only_face(pair, "auto")
     bystander = scene((sized(1, 160), 240, 140), (sized(2, 60), 540, 60), behind=behind)
     assert len(find_faces(bystander, "auto")) == 2
     assert offset(only_face(bystander, "auto"), 240, 140, 160) < 0.1
+
+
+def test_a_second_face_counts_wherever_it_stands_unless_the_edge_cuts_it():
+    middle = (sized(1, 100), 270, 180)
+    row = scene(
+        middle, (sized(2, 100), 8, 8), (sized(3, 92), 535, 360), behind=background(640, 480)
+    )
+    with pytest.raises(Rejected, match="3 faces of similar size"):
+        only_face(row, "auto")
+    found, count = main_face_and_count(row, "auto")
+    assert count == 3
+    assert offset(found, 270, 180, 100) < 0.1
+    assert np.array_equal(found.transform, main_face(row, "auto").transform)
+    one_cut = row[:, 22:]
+    assert len(find_faces(one_cut, "auto")) == 3
+    assert main_face_and_count(one_cut, "auto")[1] == 2
+
+
+def test_small_faces_are_found_in_a_large_picture_unless_told_otherwise():
+    places = [(150 + 400 * n, 100 + 220 * n) for n in range(9)]
+    small = [(sized(n, 32), *place) for n, place in enumerate(places)]
+    group = scene(*small, (sized(9, 150), 3000, 300), behind=background(3840, 2160))
+    found = find_faces(group, "auto")
+    assert len(found) == 10
+    assert all(min(offset(each, *place, 32) for each in found) < 0.15 for place in places)
+    assert len(find_faces(group, "auto", smallest=100)) == 1
+
+
+@pytest.mark.parametrize("turn", [1, 2, 3])
+def test_a_turned_picture_gives_the_upright_face_in_its_own_pixels(turn):
+    upright = scene((sized(2, 110), 90, 60), behind=background(400, 280))
+    turned = np.rot90(upright, -turn)
+    expected, found = only_face(upright, "auto"), only_face(turned, "auto")
+    assert np.abs(found.crop.astype(int) - expected.crop).mean() < 0.5
+    assert np.abs(found.chip.astype(int) - expected.chip).mean() < 2
+    assert np.array_equal(resample(turned, found.transform, (HEIGHT, WIDTH)), found.crop)
+
+    empty = np.rot90(background(400, 280), -turn)
+    assert find_turn([empty, turned]) == turn
+    assert find_turn([empty]) is None
+    assert len(find_faces(turned, "auto", turn=turn)) == 1
+    assert find_faces(turned, "auto", turn=0) == []
 
 
 def test_align_none_only_resizes():
