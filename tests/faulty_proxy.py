@@ -84,14 +84,13 @@ class FaultyProxy(ThreadingHTTPServer):
 
     def fault_for(self, request):
         method, path, headers, _ = request
+        fault = self.plan(method, path)
         with self._lock:
             self.requests += 1
             self.last_headers = headers
             self.land(until=self.requests)
             if "if-none-match" in headers and any(late[1] == path for _, late in self._late):
                 fault = "409 ConditionalRequestConflict"
-            else:
-                fault = self.plan(method, path)
             if fault == "land late":
                 self._late.append((self.requests + LATENESS, request))
             if fault:

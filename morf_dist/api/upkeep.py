@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from morf_dist.core.storage import Location
-from morf_dist.gallery import compaction, erasure, health
+from morf_dist.gallery import compaction, erasure, health, purge
 from morf_dist.gallery.gallery import Gallery
 from morf_dist.inputs.sources import given_name
 
@@ -35,6 +35,7 @@ def info(gallery: Location) -> dict[str, Any]:
         "model": opened.definition.model_digest[:12],
         "segments": len(snapshot.segments),
         "version": snapshot.version,
+        "unfinished_erasure": purge.needs_purge(opened),
     }
 
 
@@ -44,7 +45,7 @@ def check(gallery: Location) -> health.Health:
 
 
 def optimize(gallery: Location) -> compaction.Compaction:
-    """Merges small segments, and sweeps what interrupted runs left."""
+    """Merges small segments, sweeps what interrupted runs left, and finishes erasures."""
     return compaction.optimize(Gallery.open(gallery))
 
 

@@ -21,7 +21,10 @@ def info(gallery: options.Gallery) -> None:
     """Show a gallery's size and settings."""
     from morf_dist.api import upkeep
 
-    show(upkeep.info(gallery))
+    facts = upkeep.info(gallery)
+    show(facts)
+    if facts["unfinished_erasure"]:
+        say("An erasure is unfinished; `morf optimize` finishes it.")
 
 
 def check(gallery: options.Gallery) -> None:
@@ -31,8 +34,10 @@ def check(gallery: options.Gallery) -> None:
     health = upkeep.check(gallery)
     for problem in health.problems:
         say(problem)
-    if health.problems:
-        raise MorfError(f"{counted(len(health.problems), 'file')} missing or damaged")
+    if damaged := len(health.problems) - health.unfinished_erasure:
+        raise MorfError(f"{counted(damaged, 'file')} missing or damaged")
+    if health.unfinished_erasure:
+        raise MorfError("no file is damaged; finish the erasure with `morf optimize`")
     people, segments = (
         counted(health.people, "person", "people"),
         counted(health.segments, "segment"),
@@ -43,10 +48,12 @@ def check(gallery: options.Gallery) -> None:
 
 
 def optimize(gallery: options.Gallery) -> None:
-    """Merge small segments, and sweep what interrupted runs left."""
+    """Merge small segments, sweep what interrupted runs left, and finish erasures."""
     from morf_dist.api import upkeep
 
     done = upkeep.optimize(gallery)
+    if done.finished_erasure:
+        say("Finished an interrupted erasure.")
     say(
         f"Segments: {done.segments_before:,} before, {done.segments_after:,} now. "
         f"Swept {counted(done.leftovers_swept, 'leftover')}."

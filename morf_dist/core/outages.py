@@ -20,6 +20,7 @@ _DISK_OUTAGES = {
     *(errno.EHOSTDOWN, errno.EHOSTUNREACH, errno.ENETDOWN, errno.ENETRESET, errno.ENETUNREACH),
     *(errno.EMFILE, errno.ENFILE, errno.ENOMEM),
 }
+_FAILED_REQUEST = re.compile("Error performing|HTTP error: |Failed to read (auth )?token")
 _ONE_OBJECTS_FAULT = re.compile(
     "<Code>(NoSuchKey|AccessDenied|InvalidObjectState|KeyTooLong|PreconditionFailed"
     "|EntityTooLarge|XMinioInvalidObjectName)"
@@ -32,8 +33,7 @@ def is_outage(error: Exception) -> bool:
     text = str(error)
     if isinstance(error, OSError):
         return error.errno in _DISK_OUTAGES or "<Code>NoSuchBucket<" in text
-    failed_request = "Error performing" in text or is_broken_connection(error)
-    return failed_request and not _ONE_OBJECTS_FAULT.search(text)
+    return bool(_FAILED_REQUEST.search(text)) and not _ONE_OBJECTS_FAULT.search(text)
 
 
 def is_broken_connection(error: Exception) -> bool:

@@ -56,6 +56,11 @@ def absolute(location: Location) -> str:
     return os.path.realpath(_path(location))
 
 
+def anchored(location: Location) -> str:
+    """Like `absolute`, but its links are kept, and so it follows them when they are changed."""
+    return absolute(location) if is_s3(location) else str(_path(location).absolute())
+
+
 def _path(location: Location) -> Path:
     if "://" in os.fspath(location):
         raise UsageError(f"{os.fspath(location)} is neither a path nor an s3:// URL")

@@ -1,13 +1,14 @@
-"""`optimize`: fewer and fuller segments, with no retired rows and no leftovers."""
+"""`optimize`: fewer and fuller segments, with no retired rows, leftovers or erased data."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from morf_dist.gallery.drafts import Writer, sweep
-from morf_dist.gallery.errors import SegmentGone
+from morf_dist.gallery.drafts import sweep
 from morf_dist.gallery.gallery import Gallery
+from morf_dist.gallery.merging import merge
+from morf_dist.gallery.purge import needs_purge, purge
 from morf_dist.gallery.segment import FULL_PHOTOS
-from morf_dist.gallery.snapshot import Change, SegmentInfo
+from morf_dist.gallery.snapshot import SegmentInfo
 
 
 @dataclass(frozen=True)
@@ -15,33 +16,20 @@ class Compaction:
     segments_before: int
     segments_after: int
     leftovers_swept: int
+    finished_erasure: bool = False
 
 
 def optimize(gallery: Gallery) -> Compaction:
+    before, unfinished = len(gallery.snapshot().segments), needs_purge(gallery)
     # First, since a full disk may need the space.
     swept = sweep(gallery)
-    before = gallery.snapshot().segments
+    if unfinished:
+        purge(gallery)
     # Segments that others add meanwhile are left out, or this might never end.
-    mine = set(before)
+    mine = set(gallery.snapshot().segments)
     while groups := list(_groups(i for i in gallery.snapshot().segments.values() if i.id in mine)):
         mine.update(filter(None, (merge(gallery, group) for group in groups)))
-    return Compaction(len(before), len(gallery.snapshot().segments), swept)
-
-
-def merge(gallery: Gallery, sources: Sequence[SegmentInfo]) -> str | None:
-    """Copies the live people into one new segment, and gives its id; None if a source changed."""
-    try:
-        draft = Writer(gallery.segments).copy(gallery, {info: info.live for info in sources})
-    except SegmentGone:
-        return None
-    change = Change({**{info.id: None for info in sources}, draft.id: draft})
-    while True:
-        snapshot = gallery.snapshot()
-        if draft.id in snapshot.dropped or any(snapshot.segments.get(i.id) != i for i in sources):
-            gallery.delete([draft.id])
-            return None
-        if gallery.commit(snapshot, change):
-            return draft.id
+    return Compaction(before, len(gallery.snapshot().segments), swept, unfinished)
 
 
 def _groups(segments: Iterable[SegmentInfo]) -> Iterator[list[SegmentInfo]]:

@@ -19,9 +19,11 @@ import psutil
 from morf_dist.core.arrays import Array
 from morf_dist.core.errors import MorfError
 from morf_dist.core.person import Person
+from morf_dist.core.storage import Unavailable
+from morf_dist.gallery.errors import Damaged
 from morf_dist.gallery.folder import Folder
 from morf_dist.gallery.gallery import Gallery
-from morf_dist.gallery.segment import write_segment
+from morf_dist.gallery.segment import Roster, read_roster, write_segment
 from morf_dist.gallery.snapshot import Change, SegmentInfo, Snapshot
 
 # A writer on another machine is taken for dead when its draft is this many seconds old.
@@ -86,6 +88,14 @@ def leftovers(gallery: Gallery) -> tuple[Snapshot, list[str]]:
     return snapshot, sorted(key for key in present if key not in snapshot.segments)
 
 
+def draft_roster(gallery: Gallery, draft: str) -> Roster | None:
+    """Who is in one of the `leftovers`; None if that is not yet written, or already deleted."""
+    try:
+        return read_roster(gallery.segments / draft)
+    except Damaged:
+        return None
+
+
 def sweep(gallery: Gallery, also: Callable[[Snapshot, str], bool] = lambda *_: False) -> int:
     """Deletes dropped segments, dead writers' drafts, and drafts that `also` picks. Counts them."""
     snapshot, found = leftovers(gallery)
@@ -118,6 +128,8 @@ def _is_dead(draft: str) -> bool:
 def _on_failure(tidy: Callable[[], None]) -> Iterator[None]:
     try:
         yield
+    except Unavailable:
+        raise  # Tidying would only wait out the same outage again.
     except BaseException:
         # The first failure is the one to report, and `optimize` sweeps what this cannot.
         with suppress(MorfError):

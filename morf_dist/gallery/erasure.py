@@ -4,14 +4,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from morf_dist.core.person import subject_name
-from morf_dist.core.storage import is_s3
-from morf_dist.gallery.compaction import merge
-from morf_dist.gallery.drafts import leftovers, sweep
-from morf_dist.gallery.errors import Damaged
+from morf_dist.gallery.drafts import draft_roster, leftovers
 from morf_dist.gallery.gallery import Gallery, retrying
-from morf_dist.gallery.object_versions import delete_old_versions
-from morf_dist.gallery.segment import Roster, read_roster
-from morf_dist.gallery.snapshot import Change, SegmentInfo, Snapshot
+from morf_dist.gallery.purge import begin_purge, purge
+from morf_dist.gallery.segment import Roster
+from morf_dist.gallery.snapshot import Change
 
 
 @dataclass(frozen=True)
@@ -25,15 +22,10 @@ class Removal:
 
 
 def remove(gallery: Gallery, names: Iterable[str]) -> Removal:
-    """Erases people. Every step can be repeated, so a second run finishes an interrupted one."""
+    """Erases people. Raises `UnfinishedErasure` if they are out of searches but bytes remain."""
     wanted = list(dict.fromkeys(map(subject_name, names)))
     removed = retrying(lambda: _commit_tombstones(gallery, wanted))
-    while holding := retrying(lambda: _segments_holding_erased(gallery)):
-        for info in holding:
-            merge(gallery, [info])
-    sweep(gallery, also=lambda snapshot, draft: _may_hold_erased(gallery, snapshot, draft))
-    if is_s3(gallery.location):
-        delete_old_versions(gallery)
+    purge(gallery)
     return Removal(
         removed=tuple(name for name in wanted if name in removed),
         unknown=tuple(name for name in wanted if name not in removed),
@@ -45,7 +37,7 @@ def _commit_tombstones(gallery: Gallery, names: Sequence[str]) -> set[str]:
     """Commits tombstones for the names that are known, and retires their rows."""
     while True:
         # Before the directory, so that a draft that is committed meanwhile is in one or the other.
-        rosters = [_draft_roster(gallery, draft) for draft in leftovers(gallery)[1]]
+        rosters = [draft_roster(gallery, draft) for draft in leftovers(gallery)[1]]
         directory = gallery.directory()
         snapshot = directory.snapshot
         addresses = set(filter(None, map(directory.address, names)))
@@ -63,7 +55,9 @@ def _commit_tombstones(gallery: Gallery, names: Sequence[str]) -> set[str]:
         # An old tombstone is renewed, to stop an enrolment that is restoring the person just now.
         tombstones.update(gallery.tombstone("name", name) for name in known)
         erasure = Change(tombstones=dict.fromkeys(sorted(tombstones), snapshot.version + 1))
-        if not known or gallery.commit(snapshot, snapshot.retiring(addresses) | erasure):
+        note = begin_purge(snapshot, (address.segment for address in addresses))
+        # Straight to the log: all deleting is left to `purge`, which reports a failure as such.
+        if not known or gallery.log.commit(snapshot, snapshot.retiring(addresses) | erasure | note):
             return known
 
 
@@ -75,36 +69,3 @@ def _photos_of(names: set[str], rosters: Iterable[Roster]) -> Iterable[tuple[str
         if name in names
         for origin in roster.origins(position)
     )
-
-
-def _segments_holding_erased(gallery: Gallery) -> list[SegmentInfo]:
-    snapshot = gallery.snapshot()
-    return [
-        info
-        for info in snapshot.segments.values()
-        if info.retired and _holds_erased(gallery, snapshot, gallery.roster(info), info.retired)
-    ]
-
-
-def _may_hold_erased(gallery: Gallery, snapshot: Snapshot, draft: str) -> bool:
-    roster = _draft_roster(gallery, draft)
-    return not roster or _holds_erased(gallery, snapshot, roster, range(len(roster.names)))
-
-
-def _holds_erased(
-    gallery: Gallery, snapshot: Snapshot, roster: Roster, positions: Iterable[int]
-) -> bool:
-    """Photos count too: one may have been under somebody else's name before it was put right."""
-    return any(
-        gallery.erased(snapshot, "name", roster.names[position])
-        or gallery.erased(snapshot, "photo", origin.digest)
-        for position in positions
-        for origin in roster.origins(position)
-    )
-
-
-def _draft_roster(gallery: Gallery, draft: str) -> Roster | None:
-    try:
-        return read_roster(gallery.segments / draft)
-    except Damaged:
-        return None

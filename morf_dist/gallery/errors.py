@@ -11,6 +11,14 @@ class Damaged(MorfError):
     """A file of the gallery is missing or is not what was written."""
 
 
+class Replaced(MorfError):
+    """The location now holds a backup, another gallery or none. Open it again."""
+
+
+class UnfinishedErasure(MorfError):
+    """What was removed is out of searches, but not all of its bytes could be deleted."""
+
+
 class SegmentGone(MorfError):
     """A newer version has dropped the segment. Take a new snapshot and read that."""
 

@@ -12,16 +12,15 @@ from typing import Any, TypeVar
 import numpy as np
 
 from morf_dist.core.arrays import Array
-from morf_dist.core.errors import MorfError
 from morf_dist.core.model import Model
 from morf_dist.core.person import Person, subject_name
-from morf_dist.core.storage import Location, NotFound, absolute
+from morf_dist.core.storage import Location, NotFound, absolute, anchored
 from morf_dist.gallery.definition import Definition, read_definition
 from morf_dist.gallery.directory import Directory
 from morf_dist.gallery.errors import Damaged, NoGallery, SegmentGone, UnknownPerson
 from morf_dist.gallery.folder import THREADS, Folder
 from morf_dist.gallery.log import Log
-from morf_dist.gallery.nodes import METADATA, read_group
+from morf_dist.gallery.nodes import METADATA
 from morf_dist.gallery.segment import Roster, Segment, SegmentFiles, read_roster
 from morf_dist.gallery.snapshot import Change, SegmentInfo, Snapshot
 
@@ -34,7 +33,8 @@ _HARMLESS = re.compile(r"segments|log|model-[0-9a-f]{16}|\..*\.partial|\.DS_Stor
 class Gallery:
     """Safe to share between threads. It pickles as its location."""
 
-    def __init__(self, root: Folder, definition: Definition) -> None:
+    def __init__(self, root: Folder, definition: Definition, given: Location | None = None) -> None:
+        """`given` is the location as the user spelled it, whose links may later lead elsewhere."""
         self.root = root
         self.definition = definition
         self.location = root.location
@@ -42,7 +42,8 @@ class Gallery:
         self.network = definition.network
         self.lights = np.array(definition.lights, np.float32).reshape(-1, 2)
         self.segments = root / "segments"
-        self.log = Log(root / "log")
+        self.log = Log(root / "log", self._is_in_place)
+        self._given = anchored(given or root.location)
         self._directory = Directory()
         self._directory_lock = threading.Lock()
 
@@ -63,7 +64,7 @@ class Gallery:
             children, committed = root.children(), Log(root / "log").has(1)
             definition = read_definition(root)
         if definition:
-            return cls(root, definition)
+            return cls(root, definition, location)
         if committed:
             raise Damaged(f"the gallery is damaged: {root.path(METADATA)} is missing or unreadable")
         if not all(map(_HARMLESS.fullmatch, children)):
@@ -83,9 +84,10 @@ class Gallery:
         return len(self.lights) if self.recipe.images else 0
 
     def snapshot(self) -> Snapshot:
-        """The latest version; the same object as before if nothing has changed."""
-        if read_group(self.root)["salt"] != self.definition.salt:
-            raise MorfError(f"{self.location} has been replaced by another gallery; open it again")
+        """The latest version; the same object as before if nothing has changed.
+
+        Raises `Replaced` if the location no longer holds the history that this object has seen.
+        """
         return self.log.latest()
 
     def read(self, info: SegmentInfo) -> Segment:
@@ -151,8 +153,10 @@ class Gallery:
         return True
 
     def delete(self, segments: Iterable[str]) -> None:
-        for segment in segments:
-            (self.segments / segment).delete()
+        """Deletes segments that no commit can name any more; never one that the gallery lists."""
+        if doomed := set(segments):
+            for segment in doomed.difference(self.snapshot().segments):
+                (self.segments / segment).delete()
 
     def store_setting(self, key: str, value: Any) -> None:
         """Commits a small JSON value to `Snapshot.settings`. It can never be erased."""
@@ -168,6 +172,12 @@ class Gallery:
             if segment in self.snapshot().dropped:
                 raise SegmentGone(f"a newer version has dropped segment {segment}") from error
             raise
+
+    def _is_in_place(self) -> bool:
+        with suppress(NotFound):
+            salt = self.definition.salt.encode()
+            return absolute(self._given) == self.location and salt in self.root.read(METADATA)
+        return False
 
     def _rosters(self, infos: Sequence[SegmentInfo]) -> Iterator[Roster]:
         with ThreadPoolExecutor(THREADS) as pool:

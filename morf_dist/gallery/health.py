@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -11,6 +12,7 @@ from morf_dist.gallery.errors import Damaged
 from morf_dist.gallery.folder import THREADS, Folder
 from morf_dist.gallery.gallery import Gallery, retrying
 from morf_dist.gallery.nodes import read_file
+from morf_dist.gallery.purge import UNFINISHED, needs_purge
 from morf_dist.gallery.snapshot import SegmentInfo, Snapshot
 
 
@@ -20,9 +22,13 @@ class Health:
     people: int
     segments: int
     leftovers: int
-    """Segment folders that are not in the gallery. They do no harm; `optimize` sweeps them."""
+    """Segment folders that are not in the gallery. `optimize` sweeps them."""
     problems: tuple[str, ...]
-    """A line for each missing or damaged file; empty if the gallery is sound."""
+    """A line for each missing or damaged file, and for an unfinished erasure; empty if sound."""
+
+    @property
+    def unfinished_erasure(self) -> bool:
+        return UNFINISHED in self.problems
 
 
 def check(gallery: Gallery) -> Health:
@@ -42,6 +48,10 @@ def check(gallery: Gallery) -> Health:
         *_problems(partial(gallery.log.read, n + 1) for n in range(snapshot.version)),
         *(problem for key in snapshot.segments for problem in by_segment[key]),
     )
+    # A damaged roster, which is among the problems already, leaves the question open.
+    with suppress(Damaged):
+        if needs_purge(gallery):
+            problems += (UNFINISHED,)
     return Health(snapshot.version, snapshot.people, len(snapshot.segments), len(unused), problems)
 
 

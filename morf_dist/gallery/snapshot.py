@@ -28,7 +28,7 @@ class Address(NamedTuple):
 
 @dataclass(frozen=True)
 class Change:
-    """New values by key. None drops a segment for ever, or lifts a tombstone."""
+    """New values by key. None drops a segment for ever, lifts a tombstone or ends a setting."""
 
     segments: Mapping[str, SegmentInfo | None] = field(default_factory=dict)
     tombstones: Mapping[str, int | None] = field(default_factory=dict)
@@ -64,7 +64,7 @@ class Snapshot:
             {key: info for key, info in history.segments.items() if info},
             frozenset(history.dropped),
             {key: since for key, since in history.tombstones.items() if since},
-            history.settings,
+            {key: value for key, value in history.settings.items() if value is not None},
         )
 
     @cached_property

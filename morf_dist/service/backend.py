@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 
-from morf_dist.core.errors import Rejected
+from morf_dist.core.errors import MorfError, Rejected
 from morf_dist.enrolment import enrol
 from morf_dist.execution.executor import Executor
 from morf_dist.execution.in_process import InProcess
 from morf_dist.gallery import erasure
-from morf_dist.gallery.errors import NoGallery, UnknownPerson
+from morf_dist.gallery.errors import NoGallery, Replaced, UnknownPerson
 from morf_dist.gallery.gallery import Gallery
 from morf_dist.inputs.sources import Entry
 from morf_dist.search.searcher import BATCH, Searcher
@@ -32,7 +32,10 @@ class Settings:
 
 
 class Backend:
-    """Thread-safe. The gallery need not exist yet: the pool opens as soon as it does."""
+    """Thread-safe. The gallery need not exist yet: the pool opens as soon as it does.
+
+    When a backup or another gallery takes its place, the pool is closed and opened anew.
+    """
 
     def __init__(self, settings: Settings, executor: Executor) -> None:
         self._settings, self._executor = settings, executor
@@ -40,6 +43,7 @@ class Backend:
         self.viewer = Viewer(lambda: self.searcher().gallery)
         self.people = 0
         self._searcher: Searcher | None = None
+        self._existed = False
         self._opening = threading.Lock()
         self._closed = threading.Event()
         self._failure: str | None = None
@@ -64,10 +68,10 @@ class Backend:
         raise NoGallery("nobody is enrolled yet")
 
     def batch(self) -> int:
-        return self._searcher.batch if self._searcher else BATCH
+        return searcher.batch if (searcher := self._searcher) else BATCH
 
     def replicas(self) -> int:
-        return self._searcher.pool.replicas if self._searcher else 1
+        return searcher.pool.replicas if (searcher := self._searcher) else 1
 
     def enroll(self, photos: Sequence[Entry], restore: bool) -> enrol.Enrolment:
         searcher = self._find()
@@ -93,6 +97,23 @@ class Backend:
         return done
 
     def _find(self) -> Searcher | None:
+        """The searcher of the gallery that is there now, or None if there has never been one."""
+        if searcher := self._searcher:
+            try:
+                searcher.gallery.snapshot()
+                return searcher
+            except Replaced:
+                self._discard(searcher)
+        return self._open()
+
+    def _discard(self, searcher: Searcher) -> None:
+        with self._opening:
+            if self._searcher is searcher:
+                self._searcher, self.people = None, 0
+                self.viewer.forget()
+                searcher.close()
+
+    def _open(self) -> Searcher | None:
         settings = self._settings
         with self._opening:
             if not self._searcher and (gallery := Gallery.find(settings.gallery)):
@@ -103,6 +124,10 @@ class Backend:
                     exhaustive=settings.exhaustive,
                     shards=settings.shards,
                 )
+                self._existed = True
+            # Not taken for a new gallery, which an enrolment would create under a restore's feet.
+            if self._existed and not self._searcher:
+                raise MorfError(f"the gallery at {settings.gallery} is gone")
             return self._searcher
 
     def _beat(self) -> None:
@@ -111,7 +136,7 @@ class Backend:
             searcher.pool.run(lambda replica: replica.ask_all(Shard.find, ""))
             snapshot = searcher.gallery.snapshot()
             self.people = snapshot.people
-            self.viewer.forget(before=snapshot.version)
+            self.viewer.forget(keep=snapshot)
 
     def _keep_beating(self) -> None:
         while not self._closed.wait(SECONDS_BETWEEN_BEATS):

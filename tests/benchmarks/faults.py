@@ -16,6 +16,7 @@ from pathlib import Path
 
 from morf_dist.gallery.gallery import Gallery
 from morf_dist.gallery.health import check
+from morf_dist.gallery.purge import UNFINISHED
 from tests.gallery.crashes import PROCESSES, optimize_at, remove_at
 from tests.gallery.kit import contents, enrol, expected, files, put, traces
 
@@ -44,7 +45,7 @@ def fault_run(folder, kills, people, seed=0):
         else:
             struck[kind] += 1
             between = contents(store)
-            assert check(Gallery.open(store)).problems == ()
+            assert set(check(Gallery.open(store)).problems) <= {UNFINISHED}
             for name in {*before, *between}:
                 assert between.get(name) in (before.get(name), after.get(name)), name
             job(*args)

@@ -5,10 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from morf_dist.core.errors import UsageError
-from morf_dist.gallery.compaction import merge
 from morf_dist.gallery.drafts import PATIENCE
 from morf_dist.gallery.gallery import Gallery
 from morf_dist.gallery.health import check
+from morf_dist.gallery.merging import merge
 from tests.gallery.crashes import PROCESSES, optimize_at, remove_at
 from tests.gallery.kit import Meanwhile, contents, enrol, expected, files, traces, uploads
 
