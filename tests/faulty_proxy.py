@@ -56,7 +56,9 @@ class FaultyProxy(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.plan = lambda method, path: None
         self.faults, self.requests, self.last_headers = Counter(), 0, {}
-        self._pool = urllib3.connection_from_url(upstream, maxsize=32, retries=False, timeout=60)
+        # MinIO closes a connection after refusing a write, which shows only at its next use.
+        retries = urllib3.Retry(5, allowed_methods=None, respect_retry_after_header=False)
+        self._pool = urllib3.connection_from_url(upstream, maxsize=32, retries=retries, timeout=60)
         self._lock = threading.RLock()
         self._late = []
 
