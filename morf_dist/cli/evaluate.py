@@ -33,6 +33,12 @@ def evaluate(
     ] = None,
     relight: Annotated[list[str] | None, Option(metavar="NAME", help=_INSTEAD)] = None,
     matcher: Annotated[list[str] | None, Option(metavar="NAME", help=_INSTEAD)] = None,
+    by: Annotated[
+        list[str] | None,
+        Option(
+            metavar="COLUMN", help="Report rates for each value of this column. May be repeated."
+        ),
+    ] = None,
     rejects: options.Rejects = None,
     cluster: options.Cluster = "auto",
 ) -> None:
@@ -52,6 +58,7 @@ def evaluate(
                 model=model,
                 relight=relight or (),
                 matcher=matcher or (),
+                by=by or (),
                 cluster=cluster,
                 progress=report,
             )
@@ -59,17 +66,24 @@ def evaluate(
             reject(each)
         for evaluation in done:
             _show(evaluation)
+            if not any(row["probes"] for row in evaluation.summary):
+                say(f"In {evaluation.name}, no probe has the name of anyone in the gallery.")
             say(f"Wrote {evaluation.report}.")
 
 
 def _show(evaluation: "Evaluation") -> None:
-    """Each run's rates over all probes on a terminal, and every row as JSON otherwise."""
+    """On a terminal, each run's rates overall and by column. Otherwise, every row as JSON."""
     if not sys.stdout.isatty():
         for row in evaluation.summary:
             print(json.dumps({"experiment": evaluation.name, **row}, ensure_ascii=False))
         return
-    rows = [row for row in evaluation.summary if row["subset"] == "all"]
-    width = max(len(evaluation.name), *(len(row["run"]) for row in rows))
-    print(plain(f"{evaluation.name:{width}}   rank-1  open set"))
-    for row in rows:
-        print(plain(f"{row['run']:{width}}  {row['rank1']:7.2%}  {row['open_set']:8.2%}"))
+    rows = [row for row in evaluation.summary if row["subset"] == "all" or row["by"]]
+    labels = [f"  {row['subset']}" if row["by"] else row["run"] for row in rows]
+    width = max(map(len, [evaluation.name, *labels]))
+    print(plain(f"{evaluation.name:{width}}   rank-1  open set     named  strangers named"))
+    for label, row in zip(labels, rows, strict=True):
+        rates = (row[name] for name in ("rank1", "open_set", "named", "strangers_named"))
+        cells = "  ".join(f"{'-':>8}" if rate is None else f"{rate:8.2%}" for rate in rates)
+        low, high = row["strangers_named_low"], row["strangers_named_high"]
+        interval = "" if low is None else f" ({low:.2%} to {high:.2%})"
+        print(plain(f"{label:{width}} {cells}{interval}"))

@@ -94,6 +94,7 @@ class Config(_Section):
     runs: Several[Runs] = [Runs(relight=["none", Recipe.relight])]
     subset_angles: list[float] = [12, 25.5, 52, 78]
     pooled: dict[str, list[str]] = {}
+    by: Annotated[list[str], BeforeValidator(_as_list)] = []
     candidates: Annotated[int, Field(ge=1, le=MAX_TOP_K)] | None = None
 
     @model_validator(mode="after")
@@ -105,7 +106,11 @@ class Config(_Section):
         return self
 
     def replaced(
-        self, model: Location | None, relight: str | Sequence[str], matcher: str | Sequence[str]
+        self,
+        model: Location | None = None,
+        relight: str | Sequence[str] = (),
+        matcher: str | Sequence[str] = (),
+        by: str | Sequence[str] = (),
     ) -> Self:
         """With whichever of these is given in place of the file's."""
         given = {"relight": relight, "matcher": matcher}
@@ -113,6 +118,8 @@ class Config(_Section):
         changes: dict[str, Any] = {"runs": [Runs(**dict(each) | methods) for each in self.runs]}
         if model:
             changes["model"] = model if model == DEFAULT_MODEL else absolute(model)
+        if by:
+            changes["by"] = _as_list(by)
         return self.model_copy(update=changes)
 
 

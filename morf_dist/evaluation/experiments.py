@@ -24,7 +24,7 @@ class Evaluation:
     report: str
     """Where the HTML report is. The Parquet files and any trained models lie beside it."""
     summary: list[dict[str, Any]]
-    """The rows of summary.parquet: one for each run and subset."""
+    """The rows of summary.parquet: one for each run and group of probes."""
     rejects: list[Reject]
 
 
@@ -35,13 +35,14 @@ def evaluate(
     model: Location | None = None,
     relight: str | Sequence[str] = (),
     matcher: str | Sequence[str] = (),
+    by: str | Sequence[str] = (),
     cluster: str = "auto",
     progress: Progress | None = None,
 ) -> list[Evaluation]:
     """Runs experiments, each into a folder below `out`. What they share is computed once.
 
-    `data` is what `{data}` means in a config, by default MORF_FACES. `model`, `relight` and
-    `matcher` replace the configs' own.
+    `data` is what `{data}` means in a config, by default MORF_FACES. `model`, `relight`,
+    `matcher` and `by`, the columns to report rates by, replace the configs' own.
     """
     from morf_dist.evaluation.config import load_config
     from morf_dist.evaluation.protocol import plan
@@ -51,7 +52,7 @@ def evaluate(
         raise UsageError("no config was given")
     experiments: dict[str, Experiment] = {}
     for file in configs:
-        config = load_config(file, data).replaced(model, relight, matcher)
+        config = load_config(file, data).replaced(model, relight, matcher, by)
         if (name := PurePosixPath(file).stem) in experiments:
             raise UsageError(f"two configs are named {name!r}, and would share a folder")
         try:
@@ -71,20 +72,20 @@ def evaluate(
         written=schedule.shared_folder,
     ) as executor:
         return [
-            _written(f"{out}/{experiment.name}", experiment, outcomes, schedule.trained)
+            _write_results(f"{out}/{experiment.name}", experiment, outcomes, schedule.trained)
             for experiment, outcomes in schedule.run(executor, progress or (lambda *_: None))
         ]
 
 
-def _written(
+def _write_results(
     folder: str,
     experiment: "Experiment",
     outcomes: Mapping[Recipe, Sequence["FoldResult"]],
     trained: Mapping["TrainingPlan", tuple[Model, list[Reject]]],
 ) -> Evaluation:
-    from morf_dist.evaluation.findings import measured, summary, write_tables
     from morf_dist.evaluation.protocol import TrainingPlan
     from morf_dist.evaluation.report import report
+    from morf_dist.evaluation.results import measure_runs, summary, write_tables
 
     rejects = [reject for parts in outcomes.values() for part in parts for reject in part.rejects]
     training_plans = {
@@ -98,7 +99,7 @@ def _written(
         write_bytes(f"{folder}/{name}.npz", model.to_bytes())
         rejects += left_out
     rejects = list(dict.fromkeys(rejects))
-    runs = measured(experiment, outcomes)
+    runs = measure_runs(experiment, outcomes)
     write_tables(folder, runs)
     page = f"{folder}/report.html"
     write_bytes(page, report(experiment, runs, rejects).encode(errors="backslashreplace"))

@@ -15,17 +15,20 @@ from morf_dist.core.model import Model
 from morf_dist.core.settings import Align, Recipe
 from morf_dist.core.storage import read_bytes
 from morf_dist.evaluation.config import DEFAULT_MODEL, Config, Role, Selection
-from morf_dist.evaluation.selection import Shot, Shots, select
+from morf_dist.evaluation.selection import Sample, Samples, column_name, select
 from morf_dist.matching.matcher import MATCHERS, Matcher, matcher_class
 from morf_dist.relighting.relighter import RELIGHTERS, Relighter, relighter_class
+
+MOST_GROUPS = 1000
+"""Of one column that rates are reported by."""
 
 
 @dataclass(frozen=True)
 class TrainingPlan:
     """A model that is yet to be trained."""
 
-    lit: Shots
-    textures: Shots
+    lit: Samples
+    textures: Samples
     align: Align
     plug_ins: tuple[type[Relighter | Matcher], ...]
 
@@ -34,7 +37,7 @@ class TrainingPlan:
 class Fold:
     """Probes, and a model that has seen none of their people."""
 
-    probes: Shots
+    probes: Samples
     model: TrainingPlan | str | None
     """What to train, the model's file, or None if the run learns nothing."""
 
@@ -43,11 +46,13 @@ class Fold:
 class Experiment:
     name: str
     config: Config
-    gallery: Shots
-    probes: Shots
+    gallery: Samples
+    probes: Samples
     runs: dict[Recipe, list[Fold]]
+    by: list[str]
+    """The columns by whose values the probes are grouped."""
 
-    def subset(self, probe: Shot) -> str | None:
+    def subset(self, probe: Sample) -> str | None:
         """As the table says, or else numbered by the light's angle."""
         if named := probe.columns.get("subset"):
             return named
@@ -58,18 +63,19 @@ class Experiment:
 
 def plan(name: str, config: Config) -> Experiment:
     """Everything that can be checked without decoding a photo is checked here."""
-    photos = _some(select(config.photos), "[photos]")
+    photos = _non_empty(select(config.photos), "[photos]")
     gallery, probes = _gallery_and_probes(config, photos)
+    by = _grouping_columns(config, probes)
     folds: dict[Align | None, list[Fold]] = {None: [Fold(probes, None)]}
     runs = {}
-    for recipe in (_settled(recipe) for each in config.runs for recipe in each.recipes()):
+    for recipe in (_canonical(recipe) for each in config.runs for recipe in each.recipes()):
         if recipe.matcher == "onnx" and not config.network:
             raise UsageError("the onnx matcher needs your network's file: set `network`")
         align = recipe.align if _learns(recipe) else None
         if align and align not in folds:
             folds[align] = list(_folds(config, photos, probes, align))
         runs[recipe] = folds[align]
-    return Experiment(name, config, gallery, probes, runs)
+    return Experiment(name, config, gallery, probes, runs, by)
 
 
 def given_model(file: str | None) -> Model:
@@ -80,40 +86,66 @@ def with_network(model: Model, file: str) -> Model:
     return model.with_part("onnx", {"graph": np.frombuffer(read_bytes(file), np.uint8)})
 
 
-def _gallery_and_probes(config: Config, photos: Shots) -> tuple[Shots, Shots]:
+def _gallery_and_probes(config: Config, photos: Samples) -> tuple[Samples, Samples]:
     if config.gallery:
-        gallery = _some(select(config.gallery, photos), "[gallery]")
-        taken = {shot.path for shot in gallery}
-        rest = tuple(shot for shot in photos if shot.path not in taken)
+        gallery = _non_empty(select(config.gallery, photos), "[gallery]")
+        taken = {sample.path for sample in gallery}
+        rest = tuple(sample for sample in photos if sample.path not in taken)
     else:
         _check_roles(photos)
-        gallery = _some(select(Selection(role="gallery"), photos), "the role gallery")
-        rest = _some(select(Selection(role="probe"), photos), "the role probe")
-    probes = _some(select(config.probes, rest), "[probes]")
-    if both := {shot.path for shot in gallery} & {shot.path for shot in probes}:
+        gallery = _non_empty(select(Selection(role="gallery"), photos), "the role gallery")
+        rest = _non_empty(select(Selection(role="probe"), photos), "the role probe")
+    probes = _non_empty(select(config.probes, rest), "[probes]")
+    if both := {sample.path for sample in gallery} & {sample.path for sample in probes}:
         raise UsageError(f"{min(both)} is both in the gallery and a probe")
-    if {shot.subject for shot in gallery}.isdisjoint(shot.subject for shot in probes):
-        raise UsageError("no probe shows a person of the gallery; the two must spell names alike")
+    _check_spelling({sample.subject for sample in gallery}, {sample.subject for sample in probes})
     return gallery, probes
 
 
-def _check_roles(photos: Shots) -> None:
-    for shot in photos:
-        if "role" not in shot.columns:
-            raise UsageError("the photos have no role column, and there is no [gallery] section")
-        if shot.role not in get_args(Role):
+def _check_spelling(enrolled: set[str], probed: set[str]) -> None:
+    """The probes may all be strangers, but not just because names are written in another way."""
+    spellings = {_bare_name(name): name for name in sorted(enrolled)}
+    alike = [name for name in sorted(probed) if _bare_name(name) in spellings]
+    if alike and enrolled.isdisjoint(probed):
+        raise UsageError(
+            "no probe shows a person of the gallery; the two must spell names alike, unlike "
+            f"{spellings[_bare_name(alike[0])]!r} and {alike[0]!r}"
+        )
+
+
+def _grouping_columns(config: Config, probes: Samples) -> list[str]:
+    columns = list(dict.fromkeys(map(column_name, config.by)))
+    for column in columns:
+        values = {sample.cells.get(column) for sample in probes}
+        if values == {None}:
+            known = ", ".join(sorted({name for sample in probes for name in sample.cells}))
+            raise UsageError(f"the probes have no column {column!r} to report by, only {known}")
+        if len(values) > MOST_GROUPS:
             raise UsageError(
-                f"{shot.path} has the role {shot.role!r}; give one of {', '.join(get_args(Role))}"
+                f"the column {column!r} has {len(values):,} values, and rates are reported by "
+                f"at most {MOST_GROUPS:,}"
+            )
+    return columns
+
+
+def _check_roles(photos: Samples) -> None:
+    for sample in photos:
+        if "role" not in sample.columns:
+            raise UsageError("the photos have no role column, and there is no [gallery] section")
+        if sample.role not in get_args(Role):
+            raise UsageError(
+                f"{sample.path} has the role {sample.role!r}; "
+                f"give one of {', '.join(get_args(Role))}"
             )
 
 
-def _some(shots: Shots, chooser: str) -> Shots:
-    if not shots:
+def _non_empty(samples: Samples, chooser: str) -> Samples:
+    if not samples:
         raise UsageError(f"{chooser} selects no photo")
-    return shots
+    return samples
 
 
-def _settled(recipe: Recipe) -> Recipe:
+def _canonical(recipe: Recipe) -> Recipe:
     """One spelling for equal runs."""
     matcher_class(recipe.matcher)
     grid = recipe.grid or relighter_class(recipe.relight).default_grid
@@ -134,7 +166,7 @@ def _learns(recipe: Recipe) -> bool:
     return False
 
 
-def _folds(config: Config, photos: Shots, probes: Shots, align: Align) -> Iterator[Fold]:
+def _folds(config: Config, photos: Samples, probes: Samples, align: Align) -> Iterator[Fold]:
     training, textures = config.training, select(Selection(role="texture"), photos)
     lit = select(Selection(role="train"), photos)
     if config.model or not (training or lit or config.folds):
@@ -145,16 +177,16 @@ def _folds(config: Config, photos: Shots, probes: Shots, align: Align) -> Iterat
         yield Fold(probes, file)
         return
     if training:
-        lit, align = _some(select(training, photos), "[training]"), training.align or align
+        lit, align = _non_empty(select(training, photos), "[training]"), training.align or align
     if config.textures:
-        textures = _some(select(config.textures, photos), "[textures]")
-    people, count = sorted({shot.subject for shot in probes}), config.folds or 1
+        textures = _non_empty(select(config.textures, photos), "[textures]")
+    people, count = sorted({sample.subject for sample in probes}), config.folds or 1
     for scored in (set(people[first::count]) for first in range(min(count, len(people)))):
         held_out = scored if config.folds else ()
-        seen = tuple(shot for shot in lit or photos if shot.subject not in held_out)
+        seen = tuple(sample for sample in lit or photos if sample.subject not in held_out)
         training_plan = TrainingPlan(seen, textures, align, _plug_ins(config))
-        fold = Fold(tuple(shot for shot in probes if shot.subject in scored), training_plan)
-        _refuse_seen({shot.subject for shot in (*seen, *textures)}, fold.probes)
+        fold = Fold(tuple(sample for sample in probes if sample.subject in scored), training_plan)
+        _refuse_seen({sample.subject for sample in (*seen, *textures)}, fold.probes)
         yield fold
 
 
@@ -164,15 +196,15 @@ def _plug_ins(config: Config) -> tuple[type[Relighter | Matcher], ...]:
     return *map(relighter_class, sorted(relighters)), *map(matcher_class, sorted(matchers))
 
 
-def _refuse_seen(trained_on: Iterable[str], probes: Sequence[Shot]) -> None:
+def _refuse_seen(trained_on: Iterable[str], probes: Sequence[Sample]) -> None:
     """A person is known by their name however it is written, or by their photos' folder."""
-    seen = set(map(_plain, trained_on))
-    names = {(shot.subject, PurePosixPath(shot.path).parent.name) for shot in probes}
+    seen = set(map(_bare_name, trained_on))
+    names = {(sample.subject, PurePosixPath(sample.path).parent.name) for sample in probes}
     both = sorted(
         {
             name
             for name, folder in names
-            if _plain(name) in seen or (_plain(folder) in seen and not folder.isdecimal())
+            if _bare_name(name) in seen or (_bare_name(folder) in seen and not folder.isdecimal())
         }
     )
     if both:
@@ -183,6 +215,6 @@ def _refuse_seen(trained_on: Iterable[str], probes: Sequence[Shot]) -> None:
         )
 
 
-def _plain(name: str) -> str:
+def _bare_name(name: str) -> str:
     """Without case, accents, spaces and punctuation."""
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name).casefold())) or name

@@ -20,13 +20,13 @@ from morf_dist.training.photos import light_of
 
 
 @dataclass(frozen=True)
-class Shot:
+class Sample:
     """A photo of an experiment. One that cannot be read stays, since it counts as an error."""
 
     path: str
     subject: str
     entry: Entry | Reject = field(compare=False)
-    written: str = field(compare=False)
+    relative_path: str = field(compare=False)
     """Its path below the source's folder, or as the table spells it."""
     columns: Mapping[str, str] = field(compare=False)
 
@@ -35,9 +35,15 @@ class Shot:
         return self.columns.get("role", "").lower()
 
     @property
+    def cells(self) -> dict[str, str]:
+        """Its columns and `subject`, each by its `column_name`."""
+        named = {**self.columns, "subject": self.subject}
+        return {column_name(name): cell for name, cell in named.items()}
+
+    @property
     def light(self) -> tuple[float, float] | None:
         with suppress(Rejected):
-            return light_of(Entry(self.written, columns=self.columns, base=""))
+            return light_of(Entry(self.relative_path, columns=self.columns, base=""))
         return None
 
     @property
@@ -55,22 +61,27 @@ class Shot:
         return replace(self, subject=subject, entry=entry, columns=columns)
 
 
-Shots = tuple[Shot, ...]
+Samples = tuple[Sample, ...]
 
 
-def select(selection: Selection, within: Shots = ()) -> Shots:
+def column_name(name: str) -> str:
+    """As a table's header is read: in lower case, with `_` for spaces."""
+    return "_".join(name.lower().split())
+
+
+def select(selection: Selection, within: Samples = ()) -> Samples:
     """Photos of the selection's own source if it has one, else of `within`, in order of person."""
-    shots: Iterable[Shot] = within
+    samples: Iterable[Sample] = within
     if selection.source:
         named = bool(selection.match and "subject" in selection.match.groupindex)
-        shots = _listed(selection.source, labelled=not named)
+        samples = _listed(selection.source, labelled=not named)
     people = defaultdict(list)
-    for shot in _filtered(shots, selection):
-        if not shot.subject:
-            cause = f": {shot.entry.reason}" if isinstance(shot.entry, Reject) else ""
-            raise UsageError(f"{shot.path} is of nobody{cause}")
-        people[shot.subject].append(shot)
-    others = {shot.subject for shot in _listed(selection.not_in)} if selection.not_in else set()
+    for sample in _filtered(samples, selection):
+        if not sample.subject:
+            cause = f": {sample.entry.reason}" if isinstance(sample.entry, Reject) else ""
+            raise UsageError(f"{sample.path} is of nobody{cause}")
+        people[sample.subject].append(sample)
+    others = {sample.subject for sample in _listed(selection.not_in)} if selection.not_in else set()
     names = [
         name
         for name, own in sorted(people.items())
@@ -78,35 +89,35 @@ def select(selection: Selection, within: Shots = ()) -> Shots:
         and name not in others
     ]
     names = names[: selection.first_people][-(selection.last_people or 0) :]
-    return tuple(shot for name in names for shot in people[name][: selection.first_photos])
+    return tuple(sample for name in names for sample in people[name][: selection.first_photos])
 
 
-def _filtered(shots: Iterable[Shot], selection: Selection) -> Iterator[Shot]:
-    for shot in shots:
-        if selection.role not in (None, shot.role):
+def _filtered(samples: Iterable[Sample], selection: Selection) -> Iterator[Sample]:
+    for sample in samples:
+        if selection.role not in (None, sample.role):
             continue
         if selection.match:
-            if not (found := selection.match.search(shot.written)):
+            if not (found := selection.match.search(sample.relative_path)):
                 continue
-            shot = shot.labelled(found.groupdict()) if selection.match.groupindex else shot
-        if selection.exclude and selection.exclude.search(shot.written):
+            sample = sample.labelled(found.groupdict()) if selection.match.groupindex else sample
+        if selection.exclude and selection.exclude.search(sample.relative_path):
             continue
         if selection.most_angle is None or (
-            (angle := shot.angle) is not None and angle <= selection.most_angle
+            (angle := sample.angle) is not None and angle <= selection.most_angle
         ):
-            yield shot
+            yield sample
 
 
-def _listed(source: str, labelled: bool = True) -> Iterator[Shot]:
+def _listed(source: str, labelled: bool = True) -> Iterator[Sample]:
     entries = list_source(source, labelled=labelled)
     if suffix(source) not in TABLE_SUFFIXES:
         folder = absolute(source)
         for entry in entries:
-            written = entry.path.removeprefix(folder).lstrip("/")
-            yield Shot(entry.path, entry.subject or "", entry, written, {})
+            relative_path = entry.path.removeprefix(folder).lstrip("/")
+            yield Sample(entry.path, entry.subject or "", entry, relative_path, {})
         return
     # A rejected entry has lost its row's cells, and with them its role.
     for entry, row in zip(entries, read_table(source, ["path"]), strict=True):
         columns = {name: cell for name, cell in row.cells.items() if name != "subject"}
-        written = columns.pop("path").replace("\\", "/")
-        yield Shot(entry.path, entry.subject or "", entry, written, columns)
+        relative_path = columns.pop("path").replace("\\", "/")
+        yield Sample(entry.path, entry.subject or "", entry, relative_path, columns)

@@ -12,9 +12,9 @@ from morf_dist.core.model import Model
 from morf_dist.core.results import Reject, Result
 from morf_dist.core.settings import Align, Recipe
 from morf_dist.enrolment.enrol import enroll
-from morf_dist.evaluation.exhibits import Mistake, Relit, relit_samples, worst_mistakes
+from morf_dist.evaluation.examples import Mistake, RelitExample, relit_examples, worst_mistakes
 from morf_dist.evaluation.protocol import Fold
-from morf_dist.evaluation.selection import Shot, Shots
+from morf_dist.evaluation.selection import Sample, Samples
 from morf_dist.execution.executor import Executor, Shared
 from morf_dist.faces.alignment import main_face
 from morf_dist.gallery.gallery import Gallery
@@ -36,6 +36,7 @@ TRIALS = pa.schema(
         "subject": pa.string(),
         "rank": pa.int32(),
         "score": pa.float64(),
+        "threshold": pa.float64(),
         "true_score": pa.float64(),
         "impostor_scores": pa.list_(pa.float64()),
         "stranger_score": pa.float64(),
@@ -46,10 +47,10 @@ TRIALS = pa.schema(
 
 
 @dataclass(frozen=True)
-class Job:
-    """Runs with equal jobs share their gallery, across experiments too."""
+class GalleryTask:
+    """Runs with equal tasks share their gallery, across experiments too."""
 
-    gallery: Shots
+    gallery: Samples
     fold: Fold
     recipe: Recipe
     network: str | None
@@ -61,8 +62,10 @@ class FoldResult:
     """What one matcher made of one fold's probes."""
 
     trials: pa.Table
+    enrolled: frozenset[str]
+    """The people of whom a photo was accepted."""
     rejects: list[Reject]
-    relit: list[Relit]
+    relit: list[RelitExample]
     mistakes: list[Mistake]
 
 
@@ -70,16 +73,16 @@ class ProbeFaces:
     """Each process decodes and aligns a probe once, however many runs score it."""
 
     def __init__(self) -> None:
-        self._kept: dict[tuple[Shot, Align], Probe] = {}
+        self._kept: dict[tuple[Sample, Align], Probe] = {}
 
-    def of(self, shots: Shots, align: Align) -> list[Probe]:
+    def of(self, samples: Samples, align: Align) -> list[Probe]:
         """Those that there is no room for are left to the search."""
-        if len(self._kept) + sum((s, align) not in self._kept for s in shots) > MOST_KEPT_FACES:
+        if len(self._kept) + sum((s, align) not in self._kept for s in samples) > MOST_KEPT_FACES:
             self._kept.clear()
-        for shot in shots[:MOST_KEPT_FACES]:
-            if (shot, align) not in self._kept:
-                self._kept[shot, align] = _found(shot, align)
-        return [self._kept.get((shot, align), shot.entry) for shot in shots]
+        for sample in samples[:MOST_KEPT_FACES]:
+            if (sample, align) not in self._kept:
+                self._kept[sample, align] = _aligned(sample, align)
+        return [self._kept.get((sample, align), sample.entry) for sample in samples]
 
 
 def gallery_recipe(recipe: Recipe) -> Recipe:
@@ -89,8 +92,8 @@ def gallery_recipe(recipe: Recipe) -> Recipe:
     return recipe if keeps else replace(recipe, matcher="correlation")
 
 
-def run_job(
-    job: Job,
+def run_task(
+    task: GalleryTask,
     matchers: Iterable[str],
     model: Model,
     executor: Executor,
@@ -98,32 +101,35 @@ def run_job(
     work: str | None,
 ) -> dict[str, FoldResult]:
     """Each matcher's outcome. The gallery lives in a folder below `work` for that long."""
-    shots, align = job.fold.probes, job.recipe.align
+    samples, align = task.fold.probes, task.recipe.align
     with tempfile.TemporaryDirectory(prefix=".morf-", dir=work) as folder:
         enrolment = enroll(
-            (shot.entry for shot in job.gallery),
+            (sample.entry for sample in task.gallery),
             folder,
             connect=lambda size: nullcontext(executor),
-            settings=vars(job.recipe),
+            settings=vars(task.recipe),
             model=model,
         )
         if not enrolment.people:
             error = f"nobody was enrolled: {enrolment.rejects[0].reason}"
-            failed = (Result(shot.path, error=error) for shot in shots)
-            table = _table([Trial(s.subject, r, r) for s, r in zip(shots, failed, strict=True)])
-            return dict.fromkeys(matchers, FoldResult(table, enrolment.rejects, [], []))
+            failed = (Result(sample.path, error=error) for sample in samples)
+            table = _table([Trial(s.subject, r, r) for s, r in zip(samples, failed, strict=True)])
+            return dict.fromkeys(
+                matchers, FoldResult(table, frozenset(), enrolment.rejects, [], [])
+            )
 
         gallery = Gallery.open(folder)
-        probes = faces.get().of(shots, align) if faces else [shot.entry for shot in shots]
-        relit, outcomes = relit_samples(gallery, shots), {}
+        probes = faces.get().of(samples, align) if faces else [sample.entry for sample in samples]
+        relit, outcomes = relit_examples(gallery, samples), {}
+        enrolled = frozenset(gallery.names())
         for matcher in matchers:
-            top_k = job.candidates or _usual_candidates(matcher, enrolment.people)
+            top_k = task.candidates or _usual_candidates(matcher, enrolment.people)
             with Searcher(gallery, executor, matcher=matcher) as searcher:
                 trials = list(searcher.trials(probes, top_k=top_k))
             rejects = [Reject(r.probe, r.error, truth) for truth, r, _ in trials if r.error]
-            mistakes = worst_mistakes(gallery, shots, trials)
+            mistakes = worst_mistakes(gallery, samples, trials)
             outcomes[matcher] = FoldResult(
-                _table(trials), enrolment.rejects + rejects, relit, mistakes
+                _table(trials), enrolled, enrolment.rejects + rejects, relit, mistakes
             )
         return outcomes
 
@@ -134,13 +140,13 @@ def _usual_candidates(matcher: str, people: int) -> int:
     return 5 if shortlisted else 300
 
 
-def _found(shot: Shot, align: Align) -> Probe:
-    if isinstance(shot.entry, Reject):
-        return shot.entry
+def _aligned(sample: Sample, align: Align) -> Probe:
+    if isinstance(sample.entry, Reject):
+        return sample.entry
     try:
-        return FoundFace(shot.path, main_face(decode(shot.entry.read()), align), shot.subject)
+        return FoundFace(sample.path, main_face(decode(sample.entry.read()), align), sample.subject)
     except Rejected as reason:
-        return Reject(shot.path, str(reason), shot.subject)
+        return Reject(sample.path, str(reason), sample.subject)
 
 
 def _table(trials: Sequence[Trial]) -> pa.Table:
@@ -156,6 +162,7 @@ def _row(truth: str | None, result: Result, as_stranger: Result) -> dict[str, ob
         "subject": result.subject,
         "rank": next((rank for rank, name in enumerate(scores, 1) if name == truth), None),
         "score": result.score,
+        "threshold": result.threshold,
         "true_score": scores.get(truth or ""),
         "impostor_scores": [score for name, score in scores.items() if name != truth],
         "stranger_score": as_stranger.score,

@@ -2,6 +2,7 @@
 
 import io
 import os
+import shutil
 from html.parser import HTMLParser
 
 import pyarrow.parquet as pq
@@ -77,10 +78,11 @@ def test_a_table_is_enough_and_its_bad_photos_count_as_errors(here):
     rows += [(MARKUP, "mislabelled.png", "probe"), ("Bo", "<b>gone.png", "probe")]
     table(here / "t.csv", rows, ("subject", "path", "role", "subset", "azimuth", "elevation"))
 
-    result = morf("evaluate", "t.csv", "--rejects", "rejects.csv", status=3)
+    result = morf("evaluate", "t.csv", "--by", "subject", "--rejects", "rejects.csv", status=3)
     rates = totals(records(result))
     assert list(rates) == ["none + fused", "morf-log + fused"]
     assert {(r["probes"], r["errors"], r["rejected"]) for r in rates.values()} == {(6, 3, 1)}
+    assert {r["not_enrolled"] for r in rates.values()} == {1}
     assert len((here / "rejects.csv").read_text().splitlines()) == 3
     saved = pq.read_table("results/t/summary.parquet").to_pylist()
     assert [{"experiment": "t", **row} for row in saved] == records(result)
@@ -89,9 +91,56 @@ def test_a_table_is_enough_and_its_bad_photos_count_as_errors(here):
     assert f"{MARKUP} taken for Bo" in page.text
     assert "<b>gone.png" in page.text
     assert "Relit against real" in page.text
+    assert "1 gallery photo, 1 probe." in page.text
     assert not [name for name, _ in page.attributes if name in ("onerror", "href")]
     kinds = {value.partition(";")[0] for name, value in page.attributes if name == "src"}
     assert kinds == {"data:image/jpeg", "data:image/svg+xml"}
+
+
+def test_rates_by_column_cover_groups_and_sets_of_strangers_alone(here):
+    for person in range(5):
+        photo(here / f"g{person}.png", person)
+        photo(here / f"p{person}.png", person, (20, 0))
+    header = ("subject", "path", "role", "Age Group", "site")
+    gallery = [(f"n{person}", f"g{person}.png", "gallery") for person in range(2)]
+    ages = ["10-19", "10-19", "3-9", "3-9", ""]
+    probes = [(f"n{at}", f"p{at}.png", "probe", age, "all") for at, age in enumerate(ages)]
+    table(here / "mixed.csv", gallery + probes, header)
+    # The enrolled photo itself, under another name, is sure to be named.
+    shutil.copy(here / "g0.png", here / "copy.png")
+    table(here / "t.csv", [*gallery, probes[2], ("twin", "copy.png", "probe", "70")], header)
+    written(here / "strangers.toml", "photos.source = 't.csv'\nby = 'age_group'")
+
+    by = "--by", "Age Group", "--by", "site"
+    rows = records(morf("evaluate", "mixed.csv", "--relight", "none", *by))
+    assert [(row["subset"], row["probes"], row["strangers"]) for row in rows] == [
+        ("all", 2, 3),
+        ("age_group=(blank)", 0, 1),
+        ("age_group=3-9", 0, 2),
+        ("age_group=10-19", 2, 0),
+        ("site=all", 2, 3),
+    ]
+    _, _, children, teens, _ = rows
+    assert (children["by"], children["group"], children["named"]) == ("age_group", "3-9", None)
+    assert children["strangers_named_high"] > 0.8
+    assert teens["named_low"] < teens["named_high"]
+    assert [row["by_age_group"] for row in trials("results/mixed")] == [*ages[:4], "(blank)"]
+
+    [done] = morf_dist.evaluate("strangers.toml", relight="none", cluster="none")
+    assert {row["rank1"] for row in done.summary} == {None}
+    assert (done.summary[-1]["group"], done.summary[-1]["strangers_named"]) == ("70", 1)
+    assert "all of strangers" in Page(done.report).text
+    for name in "summary", "curves":
+        files = (f"results/{folder}/{name}.parquet" for folder in ("mixed", "strangers"))
+        assert pq.read_schema(next(files)) == pq.read_schema(next(files))
+
+
+def test_the_report_says_why_nobody_is_named(here):
+    morf("synth", 2, "faces/front")
+    morf("synth", 2, "faces/side", "--light", "10,0")
+    [done] = morf_dist.evaluate("side.toml", relight="none", cluster="none")
+    assert (done.summary[-1]["open_set"], done.summary[-1]["named"]) == (1, 0)
+    assert "a gallery of 2 people is too small" in Page(done.report).text
 
 
 def test_each_fold_trains_its_own_model_and_plug_in(here):
@@ -118,6 +167,7 @@ class Learner(Correlation):
     assert not done.rejects
     sizes = {row["subset"]: row["probes"] for row in done.summary}
     assert sizes == {"1": 6, "2": 12, "3": 18, "4": 12, "5": 6, "1-4": 48, "all": 54}
+    assert "Subset 2lit 12\N{EN DASH}25.5° off axis" in Page(done.report).text
     plain, relit = totals(done.summary).values()
     assert plain["rank1"] < relit["rank1"]
     model = load_model("results/figure-3/model-none-fold1.npz")
@@ -159,7 +209,7 @@ def test_the_papers_own_protocols_on_stand_ins(here, config, file, shots, others
 def test_a_run_that_can_enrol_nobody_says_why_and_the_others_go_on(here):
     morf("synth", 2, "faces/front")
     morf("synth", 2, "faces/side", "--light", "10,0")
-    [done] = morf_dist.evaluate("side.toml", relight=["cone", "none"])
+    [done] = morf_dist.evaluate("side.toml", relight=["cone", "none"], by="subset")
     assert [row["rank1"] for row in totals(done.summary).values()] == [0, 1]
     assert "at least 3 photos" in done.rejects[0].reason
 
@@ -167,6 +217,7 @@ def test_a_run_that_can_enrol_nobody_says_why_and_the_others_go_on(here):
 def test_the_docs_plug_ins_run_on_ray_as_they_do_here(here, embedded_ray, s3, monkeypatch):
     guard = f"""
 import os
+import shutil
 
 class Elsewhere(Gradients):
     def compare(self, probes, gallery):

@@ -3,6 +3,7 @@ import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import binomtest
 
 from morf_dist.evaluation.metrics import curves, rates
 from morf_dist.evaluation.trials import TRIALS
@@ -18,16 +19,19 @@ def trials_of(scores, truths, rejected=(), listed=None):
             {
                 "truth": str(truth),
                 "mated": truth < people,
+                "enrolled": truth < people,
                 "rank": order.index(truth) + 1 if truth in order else None,
                 "score": row.max() if order else None,
                 "true_score": row[truth] if truth in order else None,
                 "impostor_scores": others,
                 "impostors": people - (truth < people) if order else 0,
+                "subject": str(order[0]) if order and row.max() > 2.5 else None,
+                "stranger_subject": "somebody" if max(others, default=0) > 2.5 else None,
                 "stranger_score": max(others, default=None),
                 "error": None if order else "no face found",
             }
         )
-    extra = {"mated": pa.bool_(), "impostors": pa.int64()}
+    extra = {"mated": pa.bool_(), "enrolled": pa.bool_(), "impostors": pa.int64()}
     return pa.Table.from_pylist(rows, pa.unify_schemas([TRIALS, pa.schema(extra)]))
 
 
@@ -38,7 +42,7 @@ def random_scores(seed, people=10, each=30, strangers=2):
 
 
 def overall(trials):
-    return rates(trials, {"all": np.ones(len(trials), bool)})["all"]
+    return rates(trials, {"all": np.arange(len(trials))})["all"]
 
 
 @given(st.integers(0, 1000))
@@ -64,14 +68,21 @@ def test_rates_agree_with_counting_and_a_rejected_probe_is_an_error(seed):
     threshold = min(t for t in left_out if (left_out > t).mean() <= 0.01)
     open_set = right & (scores.max(axis=1) > threshold)[:300]
 
-    even = np.arange(360) % 2 == 0
-    found = rates(trials, {"even": even, "all": even | True, "strangers": truths > 9})
-    assert list(found) == ["even", "all"]
+    rows = np.arange(360)
+    found = rates(trials, {"even": rows[::2], "all": rows, "strangers": rows[300:]})
+    assert found["all"].named.value == pytest.approx(
+        (right & (scores.max(axis=1) > 2.5)[:300]).mean()
+    )
+    assert found["even"].strangers_named.value == pytest.approx((left_out[8::2] > 2.5).mean())
+    strangers = found["strangers"]
+    assert (strangers.people, strangers.probes, strangers.strangers) == (2, 0, 60)
+    assert strangers.rank1 is strangers.open_set is strangers.named is None
+    assert strangers.strangers_named.value == pytest.approx((left_out[300:] > 2.5).mean())
     assert (found["all"].probes, found["all"].rejected) == (300, 7)
     assert found["all"].errors == (~right).sum()
-    assert found["all"].open_set == pytest.approx(open_set.mean())
-    assert found["even"].rank1 == pytest.approx(right[::2].mean())
-    assert found["even"].open_set == pytest.approx(open_set[::2].mean())
+    assert found["all"].open_set.value == pytest.approx(open_set.mean())
+    assert found["even"].rank1.value == pytest.approx(right[::2].mean())
+    assert found["even"].open_set.value == pytest.approx(open_set[::2].mean())
     assert dict(zip(*curves(trials)["open-set"], strict=True))[0.01] == pytest.approx(
         open_set.mean()
     )
@@ -84,11 +95,19 @@ def test_intervals_resample_people_and_not_probes():
         return overall(trials_of(np.eye(10)[(truths + wrong) % 10], truths))
 
     spread, of_two = with_errors(np.arange(500) % 5 == 0), with_errors(truths < 2)
-    assert spread.rank1 == of_two.rank1 == pytest.approx(0.8)
-    assert (spread.rank1_low, spread.rank1_high) == pytest.approx((0.8, 0.8))
+    assert spread.rank1.value == of_two.rank1.value == pytest.approx(0.8)
+    assert spread.rank1[1:] == pytest.approx(binomtest(400, 500).proportion_ci())
     # The count of bad people in a resample is binomial (10, 0.2).
-    assert 0.5 <= of_two.rank1_low <= 0.6
-    assert of_two.rank1_high == 1
+    assert 0.5 <= of_two.rank1.low <= 0.6
+    assert of_two.rank1.high == 1
+
+
+def test_an_interval_has_width_although_no_error_was_seen():
+    found = overall(trials_of(3 * np.eye(20), np.arange(20)))
+    least = 0.025 ** (1 / 20)
+    for rate in found.rank1, found.open_set, found.named:
+        assert rate == pytest.approx((1, least, 1))
+    assert found.strangers_named == pytest.approx((0, 0, 1 - least))
 
 
 def test_curves_end_where_the_candidates_do():

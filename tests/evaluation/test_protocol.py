@@ -7,6 +7,7 @@ import pytest
 
 from morf_dist import UsageError, evaluate
 from morf_dist.core.model import default_model
+from morf_dist.evaluation import protocol
 from morf_dist.evaluation.config import Selection, load_config
 from morf_dist.evaluation.protocol import TrainingPlan
 from morf_dist.evaluation.schedule import Schedule
@@ -23,8 +24,8 @@ def touch(root, paths):
         (root / path).write_bytes(b"x")
 
 
-def people(shots):
-    return sorted({shot.subject for shot in shots})
+def people(samples):
+    return sorted({sample.subject for sample in samples})
 
 
 @pytest.fixture(scope="module")
@@ -166,6 +167,7 @@ def test_a_wrong_table_is_explained(tmp_path, rows, message):
         ("textures.source = '{data}/lfw'", "give --data DIR, or set MORF_FACES"),
         ("runs.matcher = 'lpb'", "unknown matcher 'lpb'"),
         ("runs.matcher = 'onnx'", "set `network`"),
+        ("by = 'race'", "no column 'race' to report by, only role, subject"),
         ("runs.lights = [4, 0]", "lights must be from 1"),
         ("runs.align = 'off'", "runs.align: Input should be 'auto' or 'none'"),
     ],
@@ -175,6 +177,13 @@ def test_a_wrong_config_is_explained(tmp_path, monkeypatch, text, message):
     table(tmp_path / "t.csv", PAIR)
     with pytest.raises(UsageError, match=message):
         planned(written(tmp_path / "c.toml", f"photos.source = 't.csv'\n{text}"))
+
+
+def test_a_column_with_too_many_values_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(protocol, "MOST_GROUPS", 1)
+    file = table(tmp_path / "t.csv", [*PAIR, ("Bo", "c.png", "probe")])
+    with pytest.raises(UsageError, match="'subject' has 2 values"):
+        evaluate(file, by="subject", out=tmp_path / "out")
 
 
 def test_paths_are_relative_to_the_file_that_holds_them(tmp_path):
