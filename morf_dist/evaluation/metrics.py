@@ -118,7 +118,8 @@ def curves(trials: pa.Table) -> dict[str, Curve]:
     impostors = np.sort(_scores(pc.list_flatten(trials["impostor_scores"])))[::-1]
     pairs = pc.sum(trials["impostors"]).as_py()
     ranks = mated["rank"].drop_null().to_numpy()
-    listed = pc.max(pc.list_value_length(trials["impostor_scores"])).as_py()
+    others = pc.list_value_length(trials["impostor_scores"]).to_numpy()
+    listed = (others + _flags(trials["rank"].is_valid())).max()
     cmc = np.bincount(ranks, minlength=max(listed, 1) + 1)[1:].cumsum() / len(mated)
 
     # Beyond the listed candidates' share of all pairs, the threshold is not known.

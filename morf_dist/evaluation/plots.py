@@ -95,8 +95,8 @@ def _line_style(at: int, count: int) -> dict[str, Any]:
         "linestyle": _DASHES[at % len(_DASHES)],
         "linewidth": 1.3 + 1.5 * beneath,
         "marker": _MARKERS[at % len(_MARKERS)],
-        "markersize": 4.5 + 4 * beneath,
-        "markerfacecolor": "white",
+        "markersize": 4 + 6 * beneath,
+        "markerfacecolor": "none",
         "clip_on": False,
     }
 
