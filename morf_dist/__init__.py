@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 _EXPORTS = {
-    "api.enrolling": ("enroll", "train"),
+    "api.enrolling": ("enroll", "rebuild", "train"),
     "api.pictures": ("export", "relight"),
     "api.searching": ("calibrate", "identify", "open_gallery", "open_server", "verify"),
     "api.upkeep": ("check", "info", "optimize", "remove", "subjects"),
@@ -24,6 +24,7 @@ _MODULES = {name: module for module, names in _EXPORTS.items() for name in names
 
 if TYPE_CHECKING:
     from morf_dist.api.enrolling import enroll as enroll
+    from morf_dist.api.enrolling import rebuild as rebuild
     from morf_dist.api.enrolling import train as train
     from morf_dist.api.pictures import export as export
     from morf_dist.api.pictures import relight as relight

@@ -1,19 +1,20 @@
-"""Building a model, and enrolling people with it."""
+"""Building a model, enrolling people with it, and rebuilding a gallery."""
 
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
-from morf_dist.api.inputs import Photos, Progress, entries, load_model
+from morf_dist.api.inputs import Photos, Progress, entries
+from morf_dist.api.models import chosen_model
 from morf_dist.core.errors import UsageError
 from morf_dist.core.model import Model
 from morf_dist.core.results import Reject
-from morf_dist.core.settings import Align, Grid, Recipe
-from morf_dist.core.storage import Location, read_bytes, write_bytes
+from morf_dist.core.settings import Align, Channels, Grid, Pixels, Recipe
+from morf_dist.core.storage import Location, write_bytes
 from morf_dist.enrolment import enrol
+from morf_dist.enrolment.rebuild import rebuild as rebuild_gallery
 from morf_dist.execution.connect import connect
 from morf_dist.gallery.gallery import Gallery
+from morf_dist.matching.matcher import MATCHERS, matcher_class
 
 
 def train(
@@ -51,23 +52,23 @@ def enroll(
     relight: str | None = None,
     matcher: str | None = None,
     network: Location | None = None,
+    channels: Channels | None = None,
+    pixels: Pixels | None = None,
     lights: int | None = None,
     grid: Grid | None = None,
     align: Align | None = None,
     images: bool | None = None,
     restore: bool = False,
+    main_face: bool = False,
     cluster: str = "auto",
     progress: Progress | None = None,
 ) -> enrol.Enrolment:
     """Creates or adds to a gallery. Settings left out are the gallery's own, or the defaults."""
     stream, _ = entries(photos, labelled=True, subject=subject)
-    if network is not None or matcher == "onnx":
-        if matcher not in (None, "onnx"):
-            raise UsageError(f"--network goes with --matcher onnx, not {matcher}")
-        matcher, model = "onnx", _with_network(gallery, model, network)
+    existing, given = Gallery.find(gallery), (model, network, channels, pixels)
     return enrol.enroll(
         stream,
-        gallery,
+        existing or gallery,
         connect=partial(connect, cluster, photos=photos, written=gallery),
         settings={
             "relight": relight,
@@ -77,20 +78,58 @@ def enroll(
             "align": align,
             "images": images,
         },
-        model=None if model is None else load_model(model),
+        model=chosen_model(*given, like=existing) if any(given) else None,
         restore=restore,
+        main_face=main_face,
         progress=progress or (lambda done, total: None),
     )
 
 
-def _with_network(
-    gallery: Location, model: Model | Location | None, network: Location | None
-) -> Model:
-    """The user's network travels in the gallery's model, so that `identify` needs nothing else."""
-    existing = Gallery.find(gallery)
-    loaded = existing.model if existing and model is None else load_model(model)
-    if network is not None:
-        return loaded.with_part("onnx", {"graph": np.frombuffer(read_bytes(network), np.uint8)})
-    if not loaded.has("onnx"):
-        raise UsageError("--matcher onnx needs your network's file: give --network FILE")
-    return loaded
+def rebuild(
+    gallery: Location,
+    new: Location,
+    *,
+    photos: Photos | None = None,
+    model: Model | Location | None = None,
+    relight: str | None = None,
+    matcher: str | None = None,
+    network: Location | None = None,
+    channels: Channels | None = None,
+    pixels: Pixels | None = None,
+    lights: int | None = None,
+    grid: Grid | None = None,
+    align: Align | None = None,
+    images: bool | None = None,
+    restore: bool = False,
+    cluster: str = "auto",
+    progress: Progress | None = None,
+) -> enrol.Enrolment:
+    """Makes the gallery `new` from what `gallery` holds, or brings it up to date.
+
+    Settings left out are those of `new` if it exists, and else of `gallery`. `photos` are the
+    originals, which only a gallery of format 1 needs.
+    """
+    old, existing = Gallery.open(gallery), Gallery.find(new)
+    like = existing or old
+    if network and not (matcher or existing) and old.recipe.matcher in MATCHERS:
+        matcher = Recipe.matcher
+    if not network and matcher and not matcher_class(matcher).takes_network:
+        network = "dlib"
+    given = {
+        "relight": relight,
+        "matcher": matcher,
+        "lights": lights,
+        "grid": grid,
+        "align": align,
+        "images": images,
+    }
+    return rebuild_gallery(
+        old,
+        existing or new,
+        connect=partial(connect, cluster, photos=photos, read=gallery, written=new),
+        settings=vars(like.recipe) | {k: value for k, value in given.items() if value is not None},
+        model=chosen_model(model, network, channels, pixels, like),
+        originals=None if photos is None else entries(photos, labelled=False)[0],
+        restore=restore,
+        progress=progress or (lambda done, total: None),
+    )

@@ -13,9 +13,9 @@ from morf_dist.calibration.normalisation import (
     uncalibrated_threshold,
 )
 from morf_dist.core.arrays import Array
-from morf_dist.core.model import Model
+from morf_dist.core.network_file import BUILT_IN
 from morf_dist.matching.indexed import Indexed
-from morf_dist.matching.matcher import Matcher
+from morf_dist.matching.matcher import Matcher, matcher_name
 
 
 def calibration_key(matcher: str) -> str:
@@ -23,12 +23,17 @@ def calibration_key(matcher: str) -> str:
     return f"calibration-{matcher}"
 
 
-def find_calibration(matcher: str, settings: Mapping[str, Any], model: Model) -> Calibration | None:
-    """The user's own if there is one, or else the model's."""
-    key = calibration_key(matcher)
-    if key in settings:
-        return Calibration.of(settings[key])
-    return Calibration.of(model.part(key)) if model.has(key) else None
+def find_calibration(
+    name: str, matcher: Matcher, settings: Mapping[str, Any]
+) -> Calibration | None:
+    """The user's own if there is one, or else the model's. A subclass inherits its base's."""
+    bases = (kind for kind in type(matcher).__mro__ if issubclass(kind, Matcher))
+    keys = [calibration_key(each) for each in (name, *map(matcher_name, bases))]
+    if stored := next((settings[key] for key in keys if key in settings), None):
+        return Calibration.of(stored)
+    # A model is calibrated with the built-in network.
+    fitted = filter(matcher.model.has, keys if matcher.network in (None, BUILT_IN.name) else ())
+    return next((Calibration.of(matcher.model.part(key)) for key in fitted), None)
 
 
 def evidence(matcher: Matcher, queries: Sequence[Any], templates: Sequence[Any]) -> Array:

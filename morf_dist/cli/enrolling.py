@@ -1,13 +1,33 @@
-"""The commands that build: train and enroll."""
+"""The commands that build: train, enroll and rebuild."""
 
-from typing import Annotated
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from morf_dist.cli import options
+from morf_dist.cli import network_options, options
 from morf_dist.cli.reporting import counted, progress, refuse_to_overwrite, rejections, say
 from morf_dist.core.errors import MorfError
+from morf_dist.core.results import Reject
 from morf_dist.core.settings import Recipe
+
+if TYPE_CHECKING:
+    from morf_dist.enrolment.enrol import Enrolment
+
+Lights = Annotated[
+    int | None, Option(metavar="N", help=f"Relit images a photo. [default: {Recipe.lights}]")
+]
+Images = Annotated[
+    bool | None,
+    Option(
+        "--images/--no-images",
+        help="Whether to store the relit images. Scores are the same. [default: images]",
+    ),
+]
+Restore = Annotated[
+    bool, Option("--restore", help="Enrol people even if they were removed before.")
+]
 
 
 def train(
@@ -47,23 +67,17 @@ def enroll(
     model: options.Model = None,
     relight: options.Relight = None,
     matcher: options.Matcher = None,
-    network: Annotated[
-        str | None, Option(metavar="FILE", help="Your ArcFace-style model, for --matcher onnx.")
-    ] = None,
-    lights: Annotated[
-        int | None, Option(metavar="N", help=f"Relit images a photo. [default: {Recipe.lights}]")
-    ] = None,
+    network: network_options.Network = None,
+    channels: network_options.Channels = None,
+    pixels: network_options.Pixels = None,
+    lights: Lights = None,
     grid: options.Grid = None,
     align: options.Align = None,
-    images: Annotated[
-        bool | None,
-        Option(
-            "--images/--no-images",
-            help="Whether to store the relit images. Scores are the same. [default: images]",
-        ),
-    ] = None,
-    restore: Annotated[
-        bool, Option("--restore", help="Enrol people even if they were removed before.")
+    images: Images = None,
+    restore: Restore = False,
+    main_face: Annotated[
+        bool,
+        Option("--main-face", help="Take the most prominent face of a photo that shows several."),
     ] = False,
     rejects: options.Rejects = None,
     cluster: options.Cluster = "auto",
@@ -74,8 +88,10 @@ def enroll(
     A gallery keeps its settings, and a rerun does only what is missing.
     """
     from morf_dist.api import enrolling
+    from morf_dist.gallery.gallery import Gallery
 
     with rejections(rejects, source) as reject:
+        suggest = sys.stderr.isatty() and not (network or matcher or Gallery.find(gallery))
         with progress("Enrolling") as report:
             done = enrolling.enroll(
                 source,
@@ -85,6 +101,62 @@ def enroll(
                 relight=relight,
                 matcher=matcher,
                 network=network,
+                channels=channels,
+                pixels=pixels,
+                lights=lights,
+                grid=grid,
+                align=align,
+                images=images,
+                restore=restore,
+                main_face=main_face,
+                cluster=cluster,
+                progress=report,
+            )
+        _report(done, reject)
+        if suggest:
+            say("On ordinary photos `--network edgeface` is far more accurate; see `morf rebuild`.")
+
+
+def rebuild(
+    gallery: options.Gallery,
+    new: Annotated[str, Argument(metavar="NEW", help="The gallery to make, or to catch up.")],
+    photos: Annotated[
+        str | None,
+        Option(metavar="SOURCE", help="The original photos, which a gallery of format 1 needs."),
+    ] = None,
+    model: options.Model = None,
+    relight: options.Relight = None,
+    matcher: options.Matcher = None,
+    network: network_options.Network = None,
+    channels: network_options.Channels = None,
+    pixels: network_options.Pixels = None,
+    lights: Lights = None,
+    grid: options.Grid = None,
+    align: options.Align = None,
+    images: Images = None,
+    restore: Restore = False,
+    rejects: options.Rejects = None,
+    cluster: options.Cluster = "auto",
+    config: options.Config = None,
+) -> None:
+    """Make a gallery with other settings from what another one holds.
+
+    Settings left out stay as they are. It resumes, and a rerun catches up with the first gallery.
+    """
+    from morf_dist.api import enrolling
+
+    with rejections(rejects, photos) as reject:
+        with progress("Rebuilding") as report:
+            done = enrolling.rebuild(
+                gallery,
+                new,
+                photos=photos,
+                model=model,
+                relight=relight,
+                matcher=matcher,
+                network=network,
+                channels=channels,
+                pixels=pixels,
                 lights=lights,
                 grid=grid,
                 align=align,
@@ -93,12 +165,18 @@ def enroll(
                 cluster=cluster,
                 progress=report,
             )
-        for each in done.rejects:
-            reject(each)
-        if not done.people:
-            raise MorfError("every photo was rejected, so the gallery holds nobody")
-        say(
-            f"Photos: {done.added:,} added, {done.replaced:,} replaced, "
-            f"{done.unchanged:,} unchanged. The gallery holds "
-            f"{counted(done.people, 'person', 'people')}, {done.new_people:,} of them new."
-        )
+        _report(done, reject)
+
+
+def _report(done: "Enrolment", reject: Callable[[Reject], None]) -> None:
+    for each in done.rejects:
+        reject(each)
+    if done.rejects and not done.people:
+        raise MorfError("every photo was rejected, so the gallery holds nobody")
+    for name in done.restored:
+        say(f"Restored {name!r}, who had been removed.")
+    say(
+        f"Photos: {done.added:,} added, {done.replaced:,} replaced, "
+        f"{done.unchanged:,} unchanged. The gallery holds "
+        f"{counted(done.people, 'person', 'people')}, {done.new_people:,} of them new."
+    )

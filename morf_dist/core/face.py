@@ -32,9 +32,13 @@ class InputFrame(NamedTuple):
     side: int
     points: slice
     places: Array
+    inner_face: tuple[int, ...]
+    """Left, top, right and bottom of the part from the brows to the chin."""
 
     def resized(self, side: int) -> "InputFrame":
-        return InputFrame(side, self.points, self.places * side / self.side)
+        zoom = side / self.side
+        inner_face = tuple(round(edge * zoom) for edge in self.inner_face)
+        return InputFrame(side, self.points, self.places * zoom, inner_face)
 
     def placement(self, landmarks: Array) -> Array:
         """The map from this frame to the picture in which `landmarks` (10, 2) are given."""
@@ -47,11 +51,13 @@ DLIB_FRAME = InputFrame(
     np.array(
         [(110.957, 46.35), (89.606, 47.897), (37.058, 46.373), (58.409, 47.906), (74.011, 87.78)]
     ),
+    (30, 30, 120, 120),
 )
 ARCFACE_FRAME = InputFrame(
     112,
     ARCFACE_POINTS,
     np.array([(38.29, 51.7), (73.53, 51.5), (56.03, 71.74), (41.55, 92.37), (70.73, 92.2)]),
+    (26, 40, 87, 101),
 )
 _CHIP_SAMPLES = np.mgrid[2 : DLIB_FRAME.side : 5, 2 : DLIB_FRAME.side : 5].reshape(2, -1).T
 

@@ -15,6 +15,7 @@ import numpy as np
 
 from morf_dist.core.arrays import Array
 from morf_dist.core.errors import MorfError
+from morf_dist.core.network_file import BUILT_IN, NetworkFile
 
 FORMAT_VERSION = 1
 _HEADER = "header"
@@ -26,6 +27,8 @@ class Model:
     """Named `part/array`; each learner reads and writes its own part."""
     trained_on: tuple[str, ...] = ()
     """The people whose photos it has seen."""
+    network: NetworkFile = BUILT_IN
+    """The face network that matchers use with it. It is no part of the file, or of the digest."""
 
     def has(self, part: str) -> bool:
         return any(name.startswith(f"{part}/") for name in self.arrays)
@@ -45,6 +48,9 @@ class Model:
     def with_part(self, part: str, arrays: Mapping[str, Array]) -> "Model":
         named = {f"{part}/{name}": np.asarray(array) for name, array in arrays.items()}
         return replace(self, arrays={**self.arrays, **named})
+
+    def with_network(self, network: NetworkFile) -> "Model":
+        return replace(self, network=network)
 
     @cached_property
     def digest(self) -> str:

@@ -19,6 +19,22 @@ class Origin:
     stamp: str = ""
     """Changes whenever the file does; empty for a photo that came as bytes."""
 
+    @property
+    def photo_id(self) -> str:
+        """The short name by which users know the photo."""
+        return self.digest[:12]
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A face's loose picture as a gallery keeps it: enough to enrol it with any network."""
+
+    jpeg: bytes
+    to_picture: Array
+    """Affine map from crop pixels to its own, (2, 3)."""
+    landmarks: Array
+    """In crop pixels, (10, 2)."""
+
 
 @dataclass(frozen=True)
 class Photo:
@@ -28,6 +44,10 @@ class Photo:
     embedding: Array
     """The face network's description, (D,) float32; empty if the matcher has no network."""
     resolution: float
+    picture: Picture | None = None
+    """None in a gallery of format 1, and where a segment was read for searching only."""
+    quality: float | None = None
+    """From 0 to 1; None in a gallery of format 1."""
 
 
 @dataclass(frozen=True)

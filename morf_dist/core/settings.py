@@ -7,6 +7,8 @@ from morf_dist.core.errors import UsageError
 
 Align = Literal["auto", "none"]
 Grid = Literal["paper", "wide"]
+Channels = Literal["rgb", "bgr"]
+Pixels = Literal["-1..1", "0..1", "0..255", "imagenet"]
 
 MAX_LIGHTS = 1024
 

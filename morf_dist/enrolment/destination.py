@@ -7,6 +7,7 @@ from typing import Any
 
 from morf_dist.core.errors import UsageError
 from morf_dist.core.model import Model, default_model
+from morf_dist.core.network_file import BUILT_IN
 from morf_dist.core.settings import Recipe
 from morf_dist.core.storage import Location, absolute
 from morf_dist.gallery.definition import write_definition
@@ -43,15 +44,17 @@ class Destination:
         recogniser = Recogniser(self.recipe, self.model)
         if self.gallery:
             _refuse_conflicts(self.gallery, self.recipe, None, recogniser)
+        elif self.model.network != BUILT_IN and not recogniser.matcher.takes_network:
+            raise UsageError(f"the matcher {self.recipe.matcher!r} takes no --network")
         return recogniser
 
     def directory(self) -> Directory:
         return self.gallery.directory() if self.gallery else Directory()
 
-    def created(self) -> Gallery:
+    def created(self, salt: str | None = None) -> Gallery:
         if not self.gallery:
             lights, network = self.recogniser.lights, self.recogniser.matcher.network
-            write_definition(self.root, self.recipe, self.model, lights, network)
+            write_definition(self.root, self.recipe, self.model, lights, network, salt)
             gallery = Gallery.open(self.root.location)
             _refuse_conflicts(gallery, self.recipe, self.model, self.recogniser)
             self.gallery = gallery
@@ -65,8 +68,9 @@ def _refuse_conflicts(
     if gallery.recipe.grid != recipe.grid:
         pairs["grid"] = _grid(gallery.recipe), _grid(recipe)
     if model:
-        pairs["model"] = gallery.definition.model_digest[:12], model.digest[:12]
-    if recogniser:
+        pairs["model"] = gallery.model.digest[:12], model.digest[:12]
+        pairs["network"] = str(gallery.model.network), str(model.network)
+    if recogniser and gallery.network != recogniser.matcher.network:
         pairs["network"] = gallery.network, recogniser.matcher.network
     conflicts = [
         f"{name} {theirs!r}, not {ours!r}"
@@ -76,7 +80,7 @@ def _refuse_conflicts(
     if conflicts:
         raise UsageError(
             f"{gallery.location} was made with {' and with '.join(conflicts)}; "
-            "use the gallery's settings, or enrol into a new gallery"
+            "use the gallery's settings, or make a new one from it with `morf rebuild`"
         )
 
 

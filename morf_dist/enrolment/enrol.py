@@ -54,16 +54,18 @@ def enroll(
     settings: Mapping[str, Any] | None = None,
     model: Model | None = None,
     restore: bool = False,
+    main_face: bool = False,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Enrolment:
     """Creates or adds to a gallery. An open `Gallery` spares reading its names again.
 
     `settings` are the `Recipe` fields that the user gave. `connect` gets the number of photos to
     do, and is called only if there are any. `restore` admits people removed before this run.
+    With `main_face`, a photo of several people gives its most prominent face and is not rejected.
     """
     destination = Destination(gallery, settings or {}, model)
     with Backlog() as backlog:
-        run = _Run(destination, backlog, restore, progress)
+        run = _Run(destination, backlog, restore, main_face, progress)
         run.admit(entries)
         if backlog.work:
             run.work(connect)
@@ -76,9 +78,11 @@ class _Run:
         destination: Destination,
         backlog: Backlog,
         restore: bool,
+        main_face: bool,
         progress: Callable[[int, int], None],
     ) -> None:
         self._destination, self._backlog, self._progress = destination, backlog, progress
+        self._main_face = main_face
         self._start = destination.directory()
         self._restored = self._start.snapshot.version if restore else 0
         self._writer = Writer(destination.root / "segments")
@@ -127,7 +131,14 @@ class _Run:
     def _builders(self, executor: Executor, heavy: bool) -> Iterator[Submit]:
         """Tasks that share one builder, or for heavy fits a pool of builder actors."""
         to = self._destination
-        arguments = to.root.location, to.recipe, to.model, self._writer, self._restored
+        arguments = (
+            to.root.location,
+            to.recipe,
+            to.model,
+            self._writer,
+            self._restored,
+            self._main_face,
+        )
         if not heavy:
             shared = executor.share(SegmentBuilder, *arguments)
             yield lambda orders: executor.submit(_build, shared, orders)

@@ -6,16 +6,19 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from morf_dist.core.arrays import Array
 from morf_dist.core.errors import Rejected
 from morf_dist.core.face import Face
 from morf_dist.core.model import Model
-from morf_dist.core.person import Origin, Person, Photo
+from morf_dist.core.person import Origin, Person, Photo, Picture
 from morf_dist.core.settings import Recipe
 from morf_dist.core.storage import NotFound
+from morf_dist.enrolment.copied_photos import CopiedEntry, CopiedPhotos
 from morf_dist.enrolment.stored_photos import StoredPhotos, source_of
-from morf_dist.faces.alignment import only_face
+from morf_dist.faces import alignment
+from morf_dist.faces.compression import compressed
 from morf_dist.gallery.drafts import Writer
 from morf_dist.gallery.errors import SegmentGone
 from morf_dist.gallery.gallery import Gallery
@@ -58,14 +61,28 @@ class Built:
     """It holds the people who are `written`, in order."""
 
 
+class _NewFace(NamedTuple):
+    origin: Origin
+    face: Face
+    picture: Picture | None = None
+    """If it is compressed already; doing that again would lose more."""
+
+
 class SegmentBuilder:
     """Holds the model. `restored` is the last version whose tombstones don't count."""
 
     def __init__(
-        self, location: str, recipe: Recipe, model: Model, writer: Writer, restored: int
+        self,
+        location: str,
+        recipe: Recipe,
+        model: Model,
+        writer: Writer,
+        restored: int,
+        main_face: bool,
     ) -> None:
         self._location, self._writer, self._restored = location, writer, restored
         self._recogniser = Recogniser(recipe, model)
+        self._find_face = alignment.main_face if main_face else alignment.only_face
         self._gallery: Gallery | None = None
 
     def build(self, orders: Sequence[Order]) -> Built | None:
@@ -80,14 +97,16 @@ class SegmentBuilder:
         stored = self._stored(orders)
         known = [StoredPhotos(person.photos if person else ()) for person in stored]
         outcomes = [OrderResult() for _ in orders]
-        erased = self._erased()
-        faces = [self._faces(*each, erased) for each in zip(orders, known, outcomes, strict=True)]
-        photos = self._photos([pair for pairs in faces for pair in pairs])
+        erased, copies = self._erased(), CopiedPhotos(self._recogniser.recipe.align)
+        faces = [
+            self._faces(*each, erased, copies) for each in zip(orders, known, outcomes, strict=True)
+        ]
+        photos = self._photos([face for own in faces for face in own])
         people = []
-        for order, before, known_photos, outcome, pairs in zip(
+        for order, before, known_photos, outcome, own in zip(
             orders, stored, known, outcomes, faces, strict=True
         ):
-            new = [next(photos) for _ in pairs]
+            new = [next(photos) for _ in own]
             if person := self._person(order.name, before, known_photos, new, outcome):
                 outcome.written = True
                 people.append(person)
@@ -117,9 +136,10 @@ class SegmentBuilder:
         known_photos: StoredPhotos,
         outcome: OrderResult,
         erased: Callable[[str, str], bool],
-    ) -> list[tuple[Face, Origin]]:
+        copies: CopiedPhotos,
+    ) -> list[_NewFace]:
         """The face in each photo that is new to the person."""
-        faces: dict[str, tuple[Face, Origin]] = {}
+        faces: dict[str, _NewFace] = {}
         unknown = [
             pair for pair in enumerate(order.entries) if not known_photos.recognises(pair[1])
         ]
@@ -127,22 +147,31 @@ class SegmentBuilder:
             try:
                 if erased("name", order.name):
                     raise Rejected(REMOVED.format("person"))
-                data = entry.read()
-                origin = Origin(source_of(entry), hashlib.sha256(data).hexdigest(), entry.stamp)
+                origin, data = _content(entry)
                 if known_photos.has(origin):
                     continue
                 if erased("photo", origin.digest):
                     raise Rejected(REMOVED.format("photo"))
-                if origin.digest not in faces:
-                    face = only_face(decode(data), self._recogniser.recipe.align)
-                    faces[origin.digest] = face, origin
+                if isinstance(entry, CopiedEntry):
+                    faces[origin.digest] = _NewFace(origin, *copies.face(entry))
+                elif origin.digest not in faces:
+                    face = self._find_face(decode(data), self._recogniser.recipe.align)
+                    faces[origin.digest] = _NewFace(origin, face)
                 outcome.new[index] = origin.digest
             except Rejected as reason:
                 outcome.rejects[index] = str(reason)
         return list(faces.values())
 
-    def _photos(self, pairs: Sequence[tuple[Face, Origin]]) -> Iterator[Photo]:
-        return iter(self._recogniser.photos(*zip(*pairs, strict=True)) if pairs else ())
+    def _photos(self, new: Sequence[_NewFace]) -> Iterator[Photo]:
+        if not new:
+            return iter(())
+        photos = self._recogniser.photos([each.face for each in new], [each.origin for each in new])
+        if self._gallery and self._gallery.definition.format == 1:
+            return iter(photos)
+        return (
+            replace(photo, picture=each.picture or compressed(each.face))
+            for photo, each in zip(photos, new, strict=True)
+        )
 
     def _person(
         self,
@@ -196,3 +225,11 @@ class SegmentBuilder:
             self._gallery = self._gallery or Gallery.find(self._location)
             with self._gallery.using(draft) if self._gallery else nullcontext():
                 raise
+
+
+def _content(entry: Entry) -> tuple[Origin, bytes]:
+    """A photo's origin, and the bytes of its file if it has one."""
+    if isinstance(entry, CopiedEntry):
+        return entry.origin, b""
+    data = entry.read()
+    return Origin(source_of(entry), hashlib.sha256(data).hexdigest(), entry.stamp), data

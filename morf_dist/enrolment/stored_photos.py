@@ -7,11 +7,14 @@ from dataclasses import replace
 
 from morf_dist.core.person import Origin, Photo
 from morf_dist.core.storage import is_s3
+from morf_dist.enrolment.copied_photos import CopiedEntry
 from morf_dist.inputs.sources import Entry
 
 
 def source_of(entry: Entry) -> str:
     """A hash of the file's absolute path, which may itself hold anybody's name."""
+    if isinstance(entry, CopiedEntry):
+        return entry.origin.source
     if entry.data is not None:
         return ""
     path = entry.path if is_s3(entry.path) else os.path.join(entry.base, entry.path)  # noqa: PTH118

@@ -1,5 +1,7 @@
 """An aligned face as bytes, so that a face found on one machine can be searched for on another."""
 
+from typing import Any
+
 import numpy as np
 
 from morf_dist.core.errors import Rejected
@@ -7,7 +9,7 @@ from morf_dist.core.face import ALL_LANDMARKS, HEIGHT, WIDTH, Face
 
 MEDIA_TYPE = "application/x-morf-face"
 
-_GEOMETRY = [
+_GEOMETRY: list[Any] = [
     ("transform", "<f8", (2, 3)),
     ("to_picture", "<f8", (2, 3)),
     ("landmarks", "<f8", ALL_LANDMARKS.shape),

@@ -5,7 +5,7 @@ run, spends milliseconds on each chunk, and reads a missing chunk as zeros.
 """
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -69,7 +69,9 @@ class Layout:
     def whole(cls, name: str, array: Array) -> "Layout":
         return cls(name, array.shape, array.dtype.name, len(array))
 
-    def files(self, chunks: Iterable[Array]) -> Iterator[tuple[str, bytes]]:
+    def files(
+        self, chunks: Iterable[Array], dimensions: Sequence[str]
+    ) -> Iterator[tuple[str, bytes]]:
         chunk_shape = [max(1, size) for size in self._chunk_shape]
         metadata = {
             "zarr_format": 3,
@@ -80,6 +82,7 @@ class Layout:
             "chunk_key_encoding": {"name": "default", "configuration": {"separator": "."}},
             "fill_value": np.zeros((), self.dtype).item(),
             "codecs": [{"name": "bytes", "configuration": {"endian": "little"}}],
+            "dimension_names": dimensions,
         }
         yield f"{self.name}/{METADATA}", _json(metadata)
         for index, chunk in enumerate(chunks):

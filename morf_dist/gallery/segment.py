@@ -7,8 +7,7 @@ from itertools import accumulate
 import numpy as np
 
 from morf_dist.core.arrays import Array
-from morf_dist.core.face import HEIGHT, WIDTH
-from morf_dist.core.person import Fit, Origin, Person, Photo
+from morf_dist.core.person import Fit, Origin, Person, Photo, Picture
 from morf_dist.gallery.folder import Folder
 from morf_dist.gallery.nodes import METADATA, Layout, checksum, group_file, read_group
 from morf_dist.gallery.snapshot import SegmentInfo
@@ -16,12 +15,26 @@ from morf_dist.gallery.snapshot import SegmentInfo
 # Erasing one person copies a segment, and this many photos come with 130 MB of relit images.
 FULL_PHOTOS = 256
 
-_COLUMNS = ("crops", "embeddings", "states", "codes")
+_DIMENSIONS = {
+    "crops": ("photo", "row", "column"),
+    "embeddings": ("photo", "embedding"),
+    "states": ("fit", "state"),
+    "codes": ("fit", "code"),
+    "pictures": ("byte",),
+    "picture_transforms": ("photo", "xy", "xy1"),
+    "landmarks": ("photo", "landmark", "xy"),
+    "images": ("fit", "light", "row", "column"),
+}
+_SEARCH_COLUMNS = ("crops", "embeddings", "states", "codes")
+_PICTURE_COLUMNS = ("pictures", "picture_transforms", "landmarks")
 
 
 @dataclass(frozen=True)
 class Roster:
-    """Who is in a segment, retired or not, and which rows are whose."""
+    """Who is in a segment, retired or not, and which rows are whose.
+
+    Format 1 lacks the fields that have defaults. They are written only if they hold something.
+    """
 
     names: Sequence[str]
     photo_offsets: Sequence[int]
@@ -34,6 +47,9 @@ class Roster:
     sources: Sequence[str]
     digests: Sequence[str]
     stamps: Sequence[str]
+    picture_offsets: Sequence[int] = ()
+    """Photo i's JPEG is `pictures` from `picture_offsets[i]` up to `picture_offsets[i + 1]`."""
+    qualities: Sequence[float | None] = ()
 
     def photo_rows(self, position: int) -> range:
         return range(*self.photo_offsets[position : position + 2])
@@ -42,11 +58,13 @@ class Roster:
         return range(*self.fit_offsets[position : position + 2])
 
     def origins(self, position: int) -> list[Origin]:
-        rows = self.photo_rows(position)
-        return [Origin(self.sources[row], self.digests[row], self.stamps[row]) for row in rows]
+        return list(map(self.origin, self.photo_rows(position)))
+
+    def origin(self, row: int) -> Origin:
+        return Origin(self.sources[row], self.digests[row], self.stamps[row])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Segment(Roster):
     """Everything but the relit images. The arrays are read-only."""
 
@@ -56,15 +74,28 @@ class Segment(Roster):
     states: Array
     """A row for each fit, as has `codes`."""
     codes: Array
+    picture_columns: Sequence[Array] = ()
 
     def person(self, position: int) -> Person:
-        photos = tuple(
-            Photo(origin, self.crops[row], self.embeddings[row], self.resolutions[row])
-            for row, origin in zip(self.photo_rows(position), self.origins(position), strict=True)
-        )
+        photos = tuple(map(self.photo, self.photo_rows(position)))
         rows = self.fit_rows(position)
         fits = tuple(Fit(self.fit_photos[row], self.states[row]) for row in rows)
         return Person(self.names[position], photos, fits, self.codes[rows.start : rows.stop])
+
+    def photo(self, row: int) -> Photo:
+        picture = None
+        if self.picture_columns:
+            jpegs, transforms, landmarks = self.picture_columns
+            jpeg = jpegs[slice(*self.picture_offsets[row : row + 2])].tobytes()
+            picture = Picture(jpeg, transforms[row], landmarks[row])
+        return Photo(
+            self.origin(row),
+            self.crops[row],
+            self.embeddings[row],
+            self.resolutions[row],
+            picture,
+            self.qualities[row] if self.qualities else None,
+        )
 
 
 class SegmentFiles:
@@ -79,11 +110,17 @@ class SegmentFiles:
     def roster(self) -> Roster:
         return read_roster(self.folder, self.checksums[f"people/{METADATA}"])
 
-    def segment(self) -> Segment:
-        columns = {
-            name: self._layouts[name].mapped(self.folder, self.checksums) for name in _COLUMNS
-        }
-        return Segment(**{**vars(self.roster()), **columns})
+    def segment(self, *, pictures: bool = True) -> Segment:
+        """Searching needs no `pictures`."""
+
+        def column(name: str) -> Array:
+            return self._layouts[name].mapped(self.folder, self.checksums)
+
+        fields = vars(self.roster())
+        fields.update({name: column(name) for name in _SEARCH_COLUMNS})
+        if pictures and "pictures" in self._layouts:
+            fields["picture_columns"] = tuple(map(column, _PICTURE_COLUMNS))
+        return Segment(**fields)
 
     def images(self, fit_row: int) -> Array:
         """One fit under every light, (lights, HEIGHT, WIDTH) uint8."""
@@ -103,29 +140,13 @@ def write_segment(
     With no `lights`, no images are stored.
     """
     folder = segments / id_
-    photos = [photo for person in people for photo in person.photos]
-    fits = [fit for person in people for fit in person.fits]
-    roster = Roster(
-        names=[person.name for person in people],
-        photo_offsets=[0, *accumulate(len(person.photos) for person in people)],
-        fit_offsets=[0, *accumulate(len(person.fits) for person in people)],
-        fit_photos=[int(fit.photo) for fit in fits],
-        resolutions=[float(photo.resolution) for photo in photos],
-        sources=[photo.origin.source for photo in photos],
-        digests=[photo.origin.digest for photo in photos],
-        stamps=[photo.origin.stamp for photo in photos],
-    )
-    columns = (
-        np.stack([photo.crop for photo in photos]),
-        np.stack([photo.embedding for photo in photos]),
-        np.stack([fit.state for fit in fits]),
-        np.concatenate([person.codes for person in people]),
-    )
+    roster, columns = _roster(people), _columns(people)
     arrays: dict[Layout, Iterable[Array]] = {
-        Layout.whole(name, column): [column] for name, column in zip(_COLUMNS, columns, strict=True)
+        Layout.whole(name, column): [column] for name, column in columns.items()
     }
     if lights:
-        layout = Layout("images", (len(fits), lights, HEIGHT, WIDTH), "uint8", chunk_rows=1)
+        shape = (len(roster.fit_photos), lights, *columns["crops"].shape[1:])
+        layout = Layout("images", shape, "uint8", chunk_rows=1)
         arrays[layout] = (relit[None] for relit in images)
 
     checksums: dict[str, int] = {}
@@ -135,9 +156,49 @@ def write_segment(
             checksums[name] = checksum(data)
             yield name, data
 
+    filled = {name: value for name, value in vars(roster).items() if value}
     # The roster goes first, so that erasure can tell whom an unfinished draft holds.
-    folder.write_all(noted([(f"people/{METADATA}", group_file(vars(roster)))]))
-    folder.write_all(noted(f for layout, chunks in arrays.items() for f in layout.files(chunks)))
+    folder.write_all(noted([(f"people/{METADATA}", group_file(filled))]))
+    folder.write_all(
+        noted(
+            file
+            for layout, chunks in arrays.items()
+            for file in layout.files(chunks, _DIMENSIONS[layout.name])
+        )
+    )
     header = group_file({"arrays": [astuple(layout) for layout in arrays], "checksums": checksums})
     folder.write(METADATA, header)
-    return SegmentInfo(id_, len(people), len(photos), checksum(header))
+    return SegmentInfo(id_, len(people), len(roster.digests), checksum(header))
+
+
+def _roster(people: Sequence[Person]) -> Roster:
+    photos = [photo for person in people for photo in person.photos]
+    sizes = [len(photo.picture.jpeg) for photo in photos if photo.picture]
+    return Roster(
+        names=[person.name for person in people],
+        photo_offsets=[0, *accumulate(len(person.photos) for person in people)],
+        fit_offsets=[0, *accumulate(len(person.fits) for person in people)],
+        fit_photos=[int(fit.photo) for person in people for fit in person.fits],
+        resolutions=[float(photo.resolution) for photo in photos],
+        sources=[photo.origin.source for photo in photos],
+        digests=[photo.origin.digest for photo in photos],
+        stamps=[photo.origin.stamp for photo in photos],
+        picture_offsets=[0, *accumulate(sizes)] if sizes else (),
+        qualities=[photo.quality for photo in photos] if sizes else (),
+    )
+
+
+def _columns(people: Sequence[Person]) -> dict[str, Array]:
+    photos = [photo for person in people for photo in person.photos]
+    columns = {
+        "crops": np.stack([photo.crop for photo in photos]),
+        "embeddings": np.stack([photo.embedding for photo in photos]),
+        "states": np.stack([fit.state for person in people for fit in person.fits]),
+        "codes": np.concatenate([person.codes for person in people]),
+    }
+    if pictures := [photo.picture for photo in photos if photo.picture]:
+        assert len(pictures) == len(photos)
+        columns["pictures"] = np.frombuffer(b"".join(each.jpeg for each in pictures), np.uint8)
+        columns["picture_transforms"] = np.stack([each.to_picture for each in pictures])
+        columns["landmarks"] = np.stack([each.landmarks for each in pictures])
+    return columns

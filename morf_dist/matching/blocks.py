@@ -50,7 +50,7 @@ class BlockTemplate:
 
 
 class Blocks(Indexed):
-    reads_codes_of = ("blocks", "fused")
+    code_kinds = frozenset({"light"})
     fields = FIELDS
 
     def __init__(self, model: Model) -> None:

@@ -1,4 +1,4 @@
-"""`fused`: the network and block correlation, weighted by what the probe shows."""
+"""`fused`: any face network and block correlation, weighted by what the probe shows."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -11,12 +11,8 @@ from morf_dist.core.model import Model
 from morf_dist.core.training import TrainingSet
 from morf_dist.matching.blocks import BlockQuery, Blocks, BlockTemplate
 from morf_dist.matching.indexed import Conditions, Indexed, Lookup
-from morf_dist.matching.network import EightBitResNet, NetworkQuery, ResNet
+from morf_dist.matching.network import NetworkMatcher, NetworkQuery
 from morf_dist.relighting.augmented import AugmentedGallery
-
-# The share of block correlation in the harshest light. In even light the network has it all,
-# unless the face is coarse or tightly cut, which weaken the network and not the blocks.
-HARSH_SHARE, COARSE_SHARE, TIGHT_SHARE = 0.65, 0.3, 0.35
 
 
 class FusedQuery(NamedTuple):
@@ -29,32 +25,37 @@ class FusedQuery(NamedTuple):
 
 
 class Fused(Indexed):
-    network = ResNet.network
-    reads_codes_of = ("fused",)
-    fields = ResNet.fields + Blocks.fields
-    absolute = ResNet.absolute + Blocks.absolute
+    network_matcher = NetworkMatcher
+    """A subclass may name another, to fuse a network of its own."""
+    takes_network = True
+    code_kinds = NetworkMatcher.code_kinds | Blocks.code_kinds
+    absolute = NetworkMatcher.absolute + Blocks.absolute
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
-        self.resnet, self.blocks = EightBitResNet(model), Blocks(model)
+        self.by_network, self.blocks = self.network_matcher(model), Blocks(model)
+        self.network = self.by_network.network
+        self.fields = self.by_network.fields + self.blocks.fields
 
     @classmethod
     def learn(cls, training: TrainingSet, model: Model) -> Model:
         return Blocks.learn(training, model)
 
     def embed(self, faces: Sequence[Face]) -> Array:
-        return self.resnet.embed(faces)
+        return self.by_network.embed(faces)
 
     def template(self, gallery: AugmentedGallery) -> tuple[Array, BlockTemplate]:
-        return self.resnet.template(gallery), self.blocks.template(gallery)
+        return self.by_network.template(gallery), self.blocks.template(gallery)
 
     def queries(self, faces: Sequence[Face]) -> Sequence[FusedQuery]:
-        return list(map(FusedQuery, self.resnet.queries(faces), self.blocks.queries(faces)))
+        return list(map(FusedQuery, self.by_network.queries(faces), self.blocks.queries(faces)))
 
     def shares(self, query: FusedQuery) -> Array:
+        """The network has it all, but for what weakens it and not the blocks."""
         harshness, coarseness, tightness = query.conditions
-        even = COARSE_SHARE * coarseness + TIGHT_SHARE * tightness
-        share = even + (HARSH_SHARE - even) * harshness
+        weaknesses = self.by_network.face_network.weaknesses
+        even = weaknesses.small_face * coarseness + weaknesses.tight_crop * tightness
+        share = even + (weaknesses.harsh_light - even) * harshness
         return np.array([1 - share, share])
 
     def evidence(
@@ -62,23 +63,23 @@ class Fused(Indexed):
     ) -> Array:
         for_network, for_blocks = zip(*templates, strict=True)
         evidence = np.zeros((len(templates), 2))
-        evidence[:, :1] = self.resnet.evidence(query.network, for_network)
+        evidence[:, :1] = self.by_network.evidence(query.network, for_network)
         if self.shares(query)[1]:
             self.blocks.quick = self.quick
             evidence[:, 1:] = self.blocks.evidence(query.blocks, for_blocks)
         return evidence
 
     def codes(self, gallery: AugmentedGallery) -> Array:
-        return np.hstack([self.resnet.codes(gallery), self.blocks.codes(gallery)])
+        return np.hstack([self.by_network.codes(gallery), self.blocks.codes(gallery)])
 
     def lookup(self, query: FusedQuery) -> Lookup:
-        lookups = (self.resnet.lookup(query.network), self.blocks.lookup(query.blocks))
+        lookups = (self.by_network.lookup(query.network), self.blocks.lookup(query.blocks))
         shared = zip(self.shares(query), lookups, strict=True)
         return {field: share * each[field] for share, each in shared if share for field in each}
 
     def shortlist_margin(self, query: FusedQuery) -> float:
         margins = (
-            self.resnet.shortlist_margin(query.network),
+            self.by_network.shortlist_margin(query.network),
             self.blocks.shortlist_margin(query.blocks),
         )
         return float(self.shares(query) @ margins)

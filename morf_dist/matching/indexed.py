@@ -42,14 +42,19 @@ class Conditions(NamedTuple):
 class Indexed(Matcher):
     """Gives its evidence in channels, which calibration scales one by one and then adds."""
 
-    reads_codes_of: tuple[str, ...] = ()
-    """The matchers whose galleries hold this one's codes."""
+    code_kinds: frozenset[str] = frozenset()
+    """What its codes consist of."""
     fields: tuple[Field, ...] = ()
     """All that its lookups may read."""
     absolute: tuple[bool, ...] = (False,)
     """For each channel, whether a value means much the same for any probe, as a network's does."""
     quick = False
     """Whether to compare only the relit image whose light is nearest to the probe's."""
+
+    def reads_codes_of(self, writer: type[Matcher]) -> bool:
+        """Whether a gallery that was enrolled with `writer` holds this matcher's codes."""
+        held = writer.code_kinds if issubclass(writer, Indexed) else frozenset()
+        return bool(self.code_kinds) and self.code_kinds <= held
 
     def evidence(self, query: Any, templates: Sequence[Any]) -> Array:
         """(templates, channels), each roughly in spreads of strangers' scores."""

@@ -15,6 +15,7 @@ from morf_dist.relighting.augmented import AugmentedGallery
 MATCHERS = {
     "fused": "morf_dist.matching.fused:Fused",
     "blocks": "morf_dist.matching.blocks:Blocks",
+    "network": "morf_dist.matching.network:NetworkMatcher",
     "resnet": "morf_dist.matching.network:ResNet",
     "onnx": "morf_dist.matching.network:Onnx",
     "l1": "morf_dist.matching.compared.pixels:L1",
@@ -39,6 +40,8 @@ class Matcher:
 
     network: str | None = None
     """Names the network behind `embed`, so that a gallery can tell whose embeddings it holds."""
+    takes_network = False
+    """Whether it uses whichever network the model comes with."""
 
     def __init__(self, model: Model) -> None:
         self.model = model
@@ -99,3 +102,9 @@ class GalleryTrained(Matcher):
 
 def matcher_class(name: str) -> type[Matcher]:
     return find_class(name, MATCHERS, Matcher)
+
+
+def matcher_name(kind: type[Matcher]) -> str:
+    """The one spelling of a matcher's name: the built-in one if there is one, or `module:Class`."""
+    path = f"{kind.__module__}:{kind.__qualname__}"
+    return next((name for name, target in MATCHERS.items() if target == path), path)

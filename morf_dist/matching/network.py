@@ -1,4 +1,4 @@
-"""`resnet` and `onnx`: face networks. They win on pose and expression.
+"""A face network alone. It wins on pose and expression.
 
 Relit images don't help a network, so a person's gallery is just the enrolled photos.
 """
@@ -6,18 +6,20 @@ Relit images don't help a network, so a person's gallery is just the enrolled ph
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from morf_dist.core.arrays import Array
 from morf_dist.core.errors import UsageError
 from morf_dist.core.face import Face
 from morf_dist.core.model import Model
+from morf_dist.core.network_file import BUILT_IN
 from morf_dist.matching.indexed import Conditions, Indexed, Lookup, as_code
-from morf_dist.networks.inference import ArcFaceNetwork, resnet_embeddings
+from morf_dist.networks.catalogue import open_network
+from morf_dist.networks.dlib_resnet import DlibResNet
+from morf_dist.networks.network import Network
 from morf_dist.relighting.augmented import AugmentedGallery
 
-# As a share of the usual distance: any closer, and two photos count as copies of each other.
+# As a share of strangers' distance: any closer, and two photos count as copies of each other.
 _ALIKE = 0.05
 
 
@@ -25,94 +27,78 @@ _ALIKE = 0.05
 class NetworkQuery:
     conditions: Conditions
     embedding: Array
+    """Of length 1."""
 
 
-class Network(Indexed):
+class NetworkMatcher(Indexed):
     """Evidence is minus the log distance, in which chance near misses thin out exponentially."""
 
+    takes_network = True
+    code_kinds = frozenset({"embedding"})
     absolute = (True,)
-    usual_distance: float
-    spread: float
-    """Between strangers' unit vectors, roughly, and the spread of its log."""
 
-    def run(self, chips: Array) -> Array:
-        raise NotImplementedError
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        self.face_network = self.open(model)
+        self.network = self.face_network.name
+        self.fields = ((0, self.face_network.width),)
+
+    def open(self, model: Model) -> Network:
+        """The network to use. A subclass may return a `Network` of its own."""
+        return open_network(model.network)
 
     def embed(self, faces: Sequence[Face]) -> Array:
-        return self.run(np.array([_brightened(face.chip) for face in faces], np.uint8))
+        return self.face_network.embed(faces)
 
     def template(self, gallery: AugmentedGallery) -> Array:
-        return _unit(gallery.embeddings)
+        return unit_rows(gallery.embeddings)
 
     def queries(self, faces: Sequence[Face]) -> Sequence[NetworkQuery]:
-        pairs = zip(faces, _unit(self.embed(faces)), strict=True)
+        pairs = zip(faces, unit_rows(self.embed(faces)), strict=True)
         return [NetworkQuery(Conditions.of(face), unit) for face, unit in pairs]
 
     def evidence(self, query: NetworkQuery, templates: Sequence[Array]) -> Array:
         distances = np.linalg.norm(np.concatenate(templates) - query.embedding, axis=1)
         least = np.minimum.reduceat(distances, np.cumsum([0, *map(len, templates[:-1])]))
-        return -np.log(np.hypot(least[:, None] / self.usual_distance, _ALIKE)) / self.spread
+        relative = least[:, None] / self.face_network.stranger_distance
+        return -np.log(np.hypot(relative, _ALIKE)) / self.face_network.stranger_spread
 
     def codes(self, gallery: AugmentedGallery) -> Array:
-        units, fits = _unit(gallery.embeddings), gallery.person.fits
+        units, fits = unit_rows(gallery.embeddings), gallery.person.fits
         # A fit of several photos stands for them all.
         return _code(units.mean(axis=0)[None] if len(fits) == 1 else units[[f.photo for f in fits]])
 
     def lookup(self, query: NetworkQuery) -> Lookup:
+        distance, spread = self.face_network.stranger_distance, self.face_network.stranger_spread
         # The slope of evidence by cosine, among the close strangers who compete for a shortlist.
-        slope = 1 / (self.spread * (self.usual_distance * np.exp(-3 * self.spread)) ** 2)
+        slope = 1 / (spread * (distance * np.exp(-3 * spread)) ** 2)
         return {self.fields[0]: query.embedding * slope / _code_length(query.embedding)}
 
     def shortlist_margin(self, query: NetworkQuery) -> float:
         return 0.4
 
 
-class ResNet(Network):
-    network = "dlib-resnet"
-    reads_codes_of = ("resnet", "fused")
-    fields = ((0, 128),)
-    usual_distance, spread = 0.57, 0.11
+class ResNet(NetworkMatcher):
+    """The built-in network in floats, where its embeddings equal dlib's."""
 
-    def run(self, chips: Array) -> Array:
-        return resnet_embeddings(chips)
+    takes_network = False
 
-
-class EightBitResNet(ResNet):
-    def run(self, chips: Array) -> Array:
-        return resnet_embeddings(chips, exact=False)
+    def open(self, model: Model) -> Network:
+        if model.network != BUILT_IN:
+            raise UsageError("the resnet matcher is dlib's network; for another, use `network`")
+        return DlibResNet(exact=True)
 
 
-class Onnx(Network):
-    network = "onnx"
-    reads_codes_of = ("onnx",)
-    fields = ((0, None),)
-    usual_distance, spread = 1.38, 0.045
+class Onnx(NetworkMatcher):
+    """A network that was given, and never the built-in one."""
 
-    def __init__(self, model: Model) -> None:
-        super().__init__(model)
-        if not model.has("onnx"):
+    def open(self, model: Model) -> Network:
+        if model.network == BUILT_IN:
             raise UsageError("the onnx matcher needs a network: enrol with --network FILE")
-        self._network = ArcFaceNetwork(model.part("onnx")["graph"].tobytes())
-
-    def run(self, chips: Array) -> Array:
-        return self._network.embed(chips)
+        return super().open(model)
 
 
-def _brightened(chip: Array) -> Array:
-    """A dark face, raised towards the exposure that networks are trained on; others as they are."""
-    levels = np.sort(chip[30:120:2, 30:120:2, 1], axis=None) + 1.0
-    median, highlight = levels[len(levels) // 2], max(levels[-len(levels) // 100], 16)
-    darkness = np.interp(median, (50, 90), (1, 0))
-    if not darkness:
-        return chip
-    white = highlight * 255 / max(highlight, 200)
-    gamma = np.clip(np.log(110 / 255) / np.log(min(median / white, 0.5)), 0.35, 1)
-    plain = np.arange(256)
-    lifted = 255 * np.minimum((plain + 1) / white, 1) ** gamma
-    return cv2.LUT(chip, np.rint(plain + darkness * (lifted - plain)).astype(np.uint8))
-
-
-def _unit(vectors: Array) -> Array:
+def unit_rows(vectors: Array) -> Array:
     return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + np.float32(1e-9))
 
 

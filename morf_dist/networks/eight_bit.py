@@ -86,7 +86,7 @@ def measure_ranges(graph: bytes, chips: Array) -> Ranges:
     names = [name for name in names if name not in rectified]
     model.graph.output.extend(map(helper.make_empty_tensor_value_info, names))
     run = session(model.SerializeToString()).run
-    ends = [[(m.min(), m.max()) for m in run(names, {"chips": chip[None]})] for chip in chips]
+    ends = [[(m.min(), m.max()) for m in run(names, {"images": chip[None]})] for chip in chips]
     lows, highs = np.moveaxis(np.array(ends, float), -1, 0)
     usual = np.column_stack([np.quantile(lows, 0.05, axis=0), np.quantile(highs, 0.95, axis=0)])
     return dict(zip(names, usual.round(4).tolist(), strict=True))

@@ -1,13 +1,12 @@
 """dlib's face ResNet, read from its weight file and rebuilt as an ONNX graph."""
 
 import io
-from typing import Any
 
 import numpy as np
-from onnx import TensorProto, helper, numpy_helper
 
 from morf_dist.core.arrays import Array
 from morf_dist.core.face import DLIB_FRAME
+from morf_dist.networks.graph_builder import GraphBuilder
 
 _MEAN_RGB = (122.782, 117.001, 104.298)
 _GREY = 115
@@ -16,9 +15,9 @@ _BLOCKS_BY_GROUP = (3, 4, 3, 3, 1)
 
 
 def resnet_graph(weights: bytes) -> bytes:
-    """A model from `chips` (n, 150, 150, 3) uint8 to `embeddings` (n, 128) float32."""
+    """A model from `images` (n, 150, 150, 3) uint8 to `embeddings` (n, 128) float32."""
     net = _Network(_Weights(weights))
-    x = net.node("Transpose", "chips", perm=(0, 3, 1, 2))
+    x = net.node("Transpose", "images", perm=(0, 3, 1, 2))
     x = net.node("DequantizeLinear", x, np.array(1 / 256, np.float32), np.array(_GREY, np.uint8))
     x = net.node("Relu", net.convolution(x, mean=(np.array(_MEAN_RGB) - _GREY) / 256))
     x = net.node("MaxPool", x, kernel_shape=(3, 3), strides=(2, 2))
@@ -28,31 +27,16 @@ def resnet_graph(weights: bytes) -> bytes:
             x = net.residual_block(x, downsample=group > 0 and block == 0)
     x = net.node("Flatten", net.node("GlobalAveragePool", x))
     x = net.node("MatMul", x, net.weights.linear())
-    graph = helper.make_graph(
-        [*net.nodes, helper.make_node("Identity", [x], ["embeddings"])],
-        "dlib_face_recognition_resnet_model_v1",
-        [helper.make_tensor_value_info("chips", TensorProto.UINT8, ("n", _SIDE, _SIDE, 3))],
-        [helper.make_tensor_value_info("embeddings", TensorProto.FLOAT, ("n", 128))],
-        net.constants,
-    )
-    model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
-    return model.SerializeToString()
+    return net.model("dlib_face_recognition_resnet_model_v1", _SIDE, x, width=128, opset=17)
 
 
-class _Network:
+class _Network(GraphBuilder):
     """The graph so far, and the shape of its latest feature map."""
 
     def __init__(self, weights: "_Weights") -> None:
+        super().__init__()
         self.weights = weights
-        self.nodes: list[Any] = []
-        self.constants: list[Any] = []
         self.channels, self.side = 3, _SIDE
-
-    def node(self, operator: str, *inputs: str | Array, **attributes: Any) -> str:
-        names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
-        output = f"{operator}_{len(self.nodes)}"
-        self.nodes.append(helper.make_node(operator, names, [output], **attributes))
-        return output
 
     def convolution(self, x: str, mean: Array | None = None) -> str:
         """The file's next convolution; `mean` and the affine layer after it are folded in."""
@@ -86,10 +70,6 @@ class _Network:
         if not (channels or side):
             return x
         return self.node("Pad", x, np.array([0, 0, 0, 0, 0, channels, side, side], np.int64))
-
-    def _constant(self, value: Array) -> str:
-        self.constants.append(numpy_helper.from_array(value, f"constant_{len(self.constants)}"))
-        return self.constants[-1].name
 
 
 class _Weights:

@@ -54,16 +54,15 @@ class Searcher:
         """With `only`, it loads just enough to verify those people and to calibrate."""
         self.gallery = gallery
         self.matcher_name = matcher or gallery.recipe.matcher
-        kind = matcher_class(self.matcher_name)
-        if kind.network not in (None, gallery.network):
+        self._matcher = matcher_class(self.matcher_name)(gallery.model)
+        if self._matcher.network not in (None, gallery.network):
             raise UsageError(
                 f"the matcher {self.matcher_name!r} needs embeddings that this gallery doesn't "
                 f"hold, since it was enrolled with {gallery.recipe.matcher!r}"
             )
-        self._matcher = kind(gallery.model)
         self._indexed = (
             isinstance(self._matcher, Indexed)
-            and gallery.recipe.matcher in self._matcher.reads_codes_of
+            and self._matcher.reads_codes_of(matcher_class(gallery.recipe.matcher))
             and not exhaustive
         )
         self.pool = Pool(
@@ -210,7 +209,7 @@ class Searcher:
 
     def _search(self, replica: Replica, faces: Sequence[Described], fpir: float) -> BatchSearch:
         settings = replica.version.snapshot.settings
-        calibration = find_calibration(self.matcher_name, settings, self.gallery.model)
+        calibration = find_calibration(self.matcher_name, self._matcher, settings)
         return BatchSearch(replica, faces, self._matcher, calibration, fpir)
 
 

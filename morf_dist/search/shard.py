@@ -163,7 +163,10 @@ class Shard:
     def _part(self, info: SegmentInfo, held: LoadedSegment | None) -> LoadedSegment:
         if held and held.info == info:
             return held
-        return LoadedSegment(info, held.segment if held else self._gallery.read(info))
+        if held:
+            return LoadedSegment(info, held.segment)
+        with self._gallery.files(info) as files:
+            return LoadedSegment(info, files.segment(pictures=False))
 
     def _template(self, held: _Version, member: Member) -> Any:
         key = held.trained, member.address

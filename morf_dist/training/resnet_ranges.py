@@ -8,8 +8,8 @@ import numpy as np
 
 from morf_dist.faces.alignment import find_faces
 from morf_dist.inputs.decoding import decode
+from morf_dist.networks.dlib_resnet import cached_resnet_graph
 from morf_dist.networks.eight_bit import measure_ranges
-from morf_dist.networks.inference import cached_resnet_graph
 
 if __name__ == "__main__":
     photos = (decode(path.read_bytes()) for path in sorted(Path(sys.argv[1]).iterdir()))

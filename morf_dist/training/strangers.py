@@ -32,9 +32,9 @@ def compare_strangers(model: Model, gallery: Named, probes: Named) -> dict[str, 
     queries = list(fused.queries([face for _, face in probes]))
     for name, _ in probes:
         query, others = queries.pop(0), [person.name != name for person in people]
-        network = fused.resnet.evidence(query.network, for_network)[others]
+        network = fused.by_network.evidence(query.network, for_network)[others]
         blocks = fused.blocks.evidence(query.blocks, for_blocks)[others]
-        rows["resnet"].append(comparisons(fused.resnet, query.network, network))
+        rows["resnet"].append(comparisons(fused.by_network, query.network, network))
         rows["blocks"].append(comparisons(fused.blocks, query.blocks, blocks))
         rows["fused"].append(comparisons(fused, query, np.hstack([network, blocks])))
     return rows

@@ -30,7 +30,7 @@ from morf_dist.execution.in_process import InProcess
 from morf_dist.faces.cutting import cut_face
 from morf_dist.gallery.gallery import Gallery
 from morf_dist.inputs.decoding import decode, encode
-from morf_dist.networks.inference import resnet_embeddings
+from morf_dist.networks.dlib_resnet import resnet_embeddings
 from morf_dist.search.searcher import Searcher
 from tests.benchmarks import alignment
 

@@ -29,7 +29,7 @@ from morf_dist.execution.in_process import InProcess
 from morf_dist.faces.alignment import main_face
 from morf_dist.gallery.gallery import Gallery
 from morf_dist.inputs.decoding import decode
-from morf_dist.networks.inference import resnet_weights
+from morf_dist.networks.dlib_resnet import resnet_weights
 from morf_dist.relighting.morf.paper_form import Morf, observations
 from morf_dist.search.searcher import Searcher
 from tests.benchmarks import accuracy

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from tests.cli.conftest import morf, name, records
-from tests.networks.test_inference import small_network
+from tests.networks.test_onnx_file import small_network
 
 QUICK = ("--align", "none", "--matcher", "l1", "--lights", 2)
 
@@ -92,7 +92,8 @@ def test_the_users_network_travels_with_the_gallery(here):
     morf("enroll", "photos", "new", "--align", "none", "--network", "net.onnx")
     (here / "net.onnx").unlink()
     morf("synth", 1, "photos", "--start", 6)
-    morf("enroll", "photos", "new", "--matcher", "onnx")
+    morf("enroll", "photos", "new")
+    assert records(morf("info", "new"))[0]["matcher"] == "fused"
     found = records(morf("identify", "new", "photos"))
     assert [each["candidates"][0]["subject"] for each in found] == [name(n) for n in range(7)]
 

@@ -1,4 +1,4 @@
-"""Makes format1.zip, a small gallery of synthetic people that later releases must still open.
+"""Makes formatN.zip for the current format: a small gallery of synthetic people.
 
 python -m tests.gallery.stored_gallery
 
@@ -11,12 +11,15 @@ from pathlib import Path
 
 from morf_dist.core.model import Model, default_model
 from morf_dist.evaluation.synthetic import synthetic_photo
+from morf_dist.gallery.definition import FORMAT_VERSION
 from morf_dist.gallery.gallery import Gallery
 from morf_dist.inputs.sources import Entry
 from tests.gallery.crashes import remove_at
 from tests.gallery.kit import enrol, pgm
 
-ARCHIVE = Path(__file__).with_name("format1.zip")
+ARCHIVES = {version: Path(__file__).with_name(f"format{version}.zip") for version in (1, 2)}
+NETWORK_ARCHIVE = Path(__file__).with_name("format1-network.zip")
+"""Two of the same people, enrolled by format 1's release with `--network` and a tiny ONNX file."""
 RECIPE = {"relight": "morf-log", "matcher": "resnet", "lights": 2}
 PARTS = ("morphable", "log-field", "calibration-resnet")
 
@@ -49,4 +52,4 @@ def make(store):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         make(folder)
-        shutil.make_archive(str(ARCHIVE.with_suffix("")), "zip", folder)
+        shutil.make_archive(str(ARCHIVES[FORMAT_VERSION].with_suffix("")), "zip", folder)

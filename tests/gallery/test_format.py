@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import morf_dist
 from morf_dist.core.errors import MorfError
 from morf_dist.gallery.compaction import Compaction
 from morf_dist.gallery.errors import Damaged, NoGallery
@@ -76,9 +77,9 @@ def test_a_missing_chunk_is_never_read_as_zeros_or_copied(store, array):
 def test_a_newer_format_is_refused(store):
     enrol(uploads(ann=1), store)
     root = json.loads((store / "zarr.json").read_text())
-    root["attributes"]["morf_gallery_format"] = 2
+    root["attributes"]["morf_gallery_format"] = 3
     (store / "zarr.json").write_text(json.dumps(root))
-    with pytest.raises(MorfError, match="format 2, and this release reads up to 1; upgrade"):
+    with pytest.raises(MorfError, match="format 3, and this release reads up to 2; upgrade"):
         Gallery.open(store)
 
 
@@ -122,3 +123,29 @@ def test_reading_a_gallery_imports_nothing_heavy(store):
     )
     modules = subprocess.check_output([sys.executable, "-c", program], text=True, timeout=60)
     assert not {"zarr", "pyarrow", "obstore", "cv2", "scipy", "ray"} & set(modules.split())
+
+
+def test_xarray_opens_a_segment(store):
+    import xarray
+
+    enrol(uploads(ann=1), store)
+    [segment] = store.glob("segments/*/")
+    opened = xarray.open_zarr(segment, consolidated=False)
+    assert opened.images.dims == ("fit", "light", "row", "column")
+    assert np.array_equal(opened.crops.isel(photo=0), pixels(1))
+
+
+def test_a_person_without_relit_images_takes_at_most_20_kb(store, real_faces, real_networks):
+    photos = {path.stem: path for path in sorted(real_faces.glob("fairface/train/*"))[:30]}
+    done = morf_dist.enroll(photos, store, network="edgeface", images=False, cluster="none")
+    morf_dist.optimize(store)
+    assert sum(map(len, files(store / "segments").values())) <= 20_000 * done.people
+    assert Gallery.open(store).person(morf_dist.subjects(store)[0]).photos[0].picture
+
+
+def test_erasure_reaches_the_picture_and_the_landmarks(any_store):
+    enrol(uploads(ann=1, bob=2), any_store)
+    ann, bob = (Gallery.open(any_store).person(name).photos[0].picture for name in ("ann", "bob"))
+    remove_at(any_store, "ann")
+    stored = b"".join(files(any_store).values())
+    assert bob.jpeg in stored and ann.jpeg[-64:] not in stored

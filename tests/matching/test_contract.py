@@ -8,6 +8,7 @@ from onnx import TensorProto, helper
 
 from morf_dist.core.face import HEIGHT, WIDTH
 from morf_dist.core.model import default_model
+from morf_dist.core.network_file import USERS_OWN, NetworkFile
 from morf_dist.core.person import Origin
 from morf_dist.core.settings import Recipe
 from morf_dist.faces.cutting import cut_face
@@ -41,7 +42,7 @@ def with_small_network(model):
         opset_imports=[helper.make_opsetid("", 13)],
         ir_version=8,
     )
-    return model.with_part("onnx", {"graph": np.frombuffer(network.SerializeToString(), np.uint8)})
+    return model.with_network(NetworkFile(USERS_OWN, network.SerializeToString()))
 
 
 class Enrolled:

@@ -13,6 +13,7 @@ from morf_dist.gallery.errors import UnknownPerson
 from morf_dist.gallery.gallery import Gallery
 from morf_dist.inputs.decoding import encode
 from morf_dist.inputs.sources import Entry
+from morf_dist.matching.fused import Fused
 from morf_dist.search.pool import plan
 from morf_dist.search.recalibration import calibrate
 from morf_dist.search.searcher import Searcher
@@ -155,3 +156,14 @@ def test_the_pool_is_sized_from_the_gallery_and_the_cluster():
     assert plan(photos=10**6, bytes_each=5000, cores=2, memory=10**10, shards=None) == (2, 1)
     with pytest.raises(MorfError, match="memory"):
         plan(photos=10**8, bytes_each=5000, cores=2, memory=10**10, shards=None)
+
+
+class MyFused(Fused):
+    pass
+
+
+@pytest.mark.parametrize("name", ["morf_dist.matching.fused:Fused", f"{__name__}:MyFused"])
+def test_a_matcher_keeps_its_index_and_calibration_under_any_name(stored, name):
+    some, spelled = probes([3, 4, 500]), searcher(stored, matcher=name)
+    assert spelled._indexed
+    assert list(spelled.identify(some)) == list(searcher(stored).identify(some))
