@@ -1,7 +1,8 @@
 """All that a gallery keeps about one person."""
 
 import unicodedata
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from morf_dist.core.arrays import Array
 from morf_dist.core.errors import Rejected
@@ -67,6 +68,9 @@ class Person:
     fits: tuple[Fit, ...]
     codes: Array
     """Packed search codes, (len(fits), L) uint8; L is 0 if the matcher has no index."""
+    attributes: Mapping[str, str] = field(default_factory=dict)
+    former_names: tuple[str, ...] = ()
+    """The names that were renamed to this one, or merged into it."""
 
 
 def subject_name(text: str) -> str:

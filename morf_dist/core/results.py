@@ -32,6 +32,12 @@ class Result:
     """In a video: seconds since its first frame."""
     track: int | None = None
     """In a video: the passer-by's number, from 1. A track never has two names."""
+    directionality: float | None = None
+    """1 for a lone light, and 0 for light from all around, whose direction then means little."""
+    faces: int | None = None
+    """How many faces of about this size the photo has; with `all_faces`, how many in all."""
+    quality: float | None = None
+    """From 0 to 1: how likely a face like this is to match its person."""
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,9 @@
 """A segment: whole people in columns, written once by one task."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass
 from itertools import accumulate
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from morf_dist.core.person import Fit, Origin, Person, Photo, Picture
 from morf_dist.gallery.folder import Folder
 from morf_dist.gallery.nodes import METADATA, Layout, checksum, group_file, read_group
 from morf_dist.gallery.snapshot import SegmentInfo
+
+T = TypeVar("T")
 
 # Erasing one person copies a segment, and this many photos come with 130 MB of relit images.
 FULL_PHOTOS = 256
@@ -50,6 +53,9 @@ class Roster:
     picture_offsets: Sequence[int] = ()
     """Photo i's JPEG is `pictures` from `picture_offsets[i]` up to `picture_offsets[i + 1]`."""
     qualities: Sequence[float | None] = ()
+    attributes: Sequence[Mapping[str, str]] = ()
+    """For each person, as is `former_names`."""
+    former_names: Sequence[Sequence[str]] = ()
 
     def photo_rows(self, position: int) -> range:
         return range(*self.photo_offsets[position : position + 2])
@@ -80,7 +86,14 @@ class Segment(Roster):
         photos = tuple(map(self.photo, self.photo_rows(position)))
         rows = self.fit_rows(position)
         fits = tuple(Fit(self.fit_photos[row], self.states[row]) for row in rows)
-        return Person(self.names[position], photos, fits, self.codes[rows.start : rows.stop])
+        return Person(
+            self.names[position],
+            photos,
+            fits,
+            self.codes[rows.start : rows.stop],
+            self.attributes[position] if self.attributes else {},
+            tuple(self.former_names[position]) if self.former_names else (),
+        )
 
     def photo(self, row: int) -> Photo:
         picture = None
@@ -184,8 +197,14 @@ def _roster(people: Sequence[Person]) -> Roster:
         digests=[photo.origin.digest for photo in photos],
         stamps=[photo.origin.stamp for photo in photos],
         picture_offsets=[0, *accumulate(sizes)] if sizes else (),
-        qualities=[photo.quality for photo in photos] if sizes else (),
+        qualities=_if_any([photo.quality for photo in photos]),
+        attributes=_if_any([dict(person.attributes) for person in people]),
+        former_names=_if_any([person.former_names for person in people]),
     )
+
+
+def _if_any(values: list[T]) -> Sequence[T]:
+    return values if any(values) else ()
 
 
 def _columns(people: Sequence[Person]) -> dict[str, Array]:

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from morf_dist.core.errors import Rejected
 from morf_dist.core.face import Face
 from morf_dist.core.results import Reject, Result
 from morf_dist.core.settings import Align
-from morf_dist.faces.alignment import find_faces, main_face
+from morf_dist.faces.alignment import find_faces, main_face_and_count
 from morf_dist.inputs.decoding import decode
 from morf_dist.inputs.sources import Entry
 from morf_dist.matching.matcher import Matcher
@@ -38,37 +38,58 @@ class Described:
     query: Any = None
 
 
+class FaceChoice(NamedTuple):
+    """Which faces of a probe are wanted."""
+
+    align: Align
+    all_faces: bool = False
+    min_face: int | None = None
+    """With `all_faces`: the width in pixels below which faces are not looked for."""
+
+
 def describe(
-    probes: Sequence[Probe], matcher: Matcher, field: LogField | None, align: Align, all_faces: bool
+    probes: Sequence[Probe], matcher: Matcher, field: LogField | None, choice: FaceChoice
 ) -> list[list[Described]]:
     """The faces of each probe. The matcher gets them all at once, which is faster."""
-    found = [_faces(probe, align, all_faces) for probe in probes]
-    faces = [face for each in found if isinstance(each, list) for face in each]
+    found = [faces_of(probe, field, choice) for probe in probes]
+    faces = [face for each in found for _, face in each if face]
     queries = iter(matcher.queries(faces) if faces else ())
     return [
-        [Described(Result(probe.path, error=each), probe.subject)]
-        if isinstance(each, str)
-        else [Described(_record(probe, face, field), probe.subject, next(queries)) for face in each]
+        [Described(record, probe.subject, next(queries) if face else None) for record, face in each]
         for probe, each in zip(probes, found, strict=True)
     ]
 
 
-def _faces(probe: Probe, align: Align, all_faces: bool) -> list[Face] | str:
+def faces_of(
+    probe: Probe, field: LogField | None, choice: FaceChoice
+) -> list[tuple[Result, Face | None]]:
+    """Each face with its record; or, if the probe gives none, a record that says why."""
     if isinstance(probe, Reject):
-        return probe.reason
-    if isinstance(probe, FoundFace):
-        return [probe.face]
+        return [(Result(probe.path, error=probe.reason), None)]
     try:
-        image = decode(probe.read())
-        faces = find_faces(image, align) if all_faces else []
-        return faces or [main_face(image, align)]
+        faces, count = _find(probe, choice)
     except Rejected as error:
-        return str(error)
+        return [(Result(probe.path, error=str(error)), None)]
+    return [(_record(probe.path, face, count, field), face) for face in faces]
 
 
-def _record(probe: Probe, face: Face, field: LogField | None) -> Result:
-    record = Result(probe.path, box=face.box)
+def _find(probe: Entry | FoundFace, choice: FaceChoice) -> tuple[list[Face], int | None]:
+    if isinstance(probe, FoundFace):
+        return [probe.face], None
+    image = decode(probe.read())
+    if not choice.all_faces:
+        face, count = main_face_and_count(image, choice.align)
+        return [face], count
+    if faces := find_faces(image, choice.align, smallest=choice.min_face):
+        return faces, len(faces)
+    raise Rejected("no face found")
+
+
+def _record(path: str, face: Face, count: int | None, field: LogField | None) -> Result:
+    record = Result(path, box=face.box, faces=count)
     if not field:
         return record
-    azimuth, elevation = field.read_light(face.crop).light.round(1).tolist()
-    return replace(record, azimuth=azimuth, elevation=elevation)
+    reading = field.read_light(face.crop)
+    azimuth, elevation = reading.light.round(1).tolist()
+    directionality = round(reading.directionality, 2)
+    return replace(record, azimuth=azimuth, elevation=elevation, directionality=directionality)

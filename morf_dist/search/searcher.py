@@ -19,7 +19,7 @@ from morf_dist.matching.indexed import Indexed
 from morf_dist.matching.matcher import matcher_class
 from morf_dist.search.batch_search import BatchSearch
 from morf_dist.search.pool import Pool, Replica
-from morf_dist.search.probes import Described, Probe
+from morf_dist.search.probes import Described, FaceChoice, Probe
 from morf_dist.search.shard import Shard
 
 T = TypeVar("T")
@@ -95,10 +95,18 @@ class Searcher:
         fpir: float = 0.01,
         align: Align | None = None,
         all_faces: bool = False,
+        min_face: int | None = None,
     ) -> Iterator[Result]:
         """Results in the order of `probes`, each as soon as it is ready."""
         _check(top_k, fpir)
-        job = partial(self.identify_batch, top_k=top_k, fpir=fpir, align=align, all_faces=all_faces)
+        job = partial(
+            self.identify_batch,
+            top_k=top_k,
+            fpir=fpir,
+            align=align,
+            all_faces=all_faces,
+            min_face=min_face,
+        )
         return (result for answer in self._stream(job, probes) for result in answer)
 
     def identify_batch(
@@ -109,12 +117,13 @@ class Searcher:
         fpir: float = 0.01,
         align: Align | None = None,
         all_faces: bool = False,
+        min_face: int | None = None,
     ) -> list[list[Result]]:
         """The results of each probe, all from one version of the gallery."""
         _check(top_k, fpir)
 
         def job(replica: Replica) -> list[list[Result]]:
-            described, faces = self._describe(replica, probes, align, all_faces)
+            described, faces = self._describe(replica, probes, align, all_faces, min_face)
             results = iter(self._identify(replica, faces, [], top_k, fpir))
             return [[d.record if d.record.error else next(results) for d in ds] for ds in described]
 
@@ -131,7 +140,7 @@ class Searcher:
             members = [member for member in replica.ask_all(Shard.find, name) if member]
             if not members:
                 raise UnknownPerson(f"{name!r} is not in the gallery")
-            [[described]], faces = self._describe(replica, [probe], align, False)
+            [[described]], faces = self._describe(replica, [probe], align)
             return (
                 self._search(replica, faces, fpir).verify(members[0]) if faces else described.record
             )
@@ -150,7 +159,7 @@ class Searcher:
         _check(top_k, fpir)
 
         def job(replica: Replica, batch: list[Probe]) -> list[Trial]:
-            described, faces = self._describe(replica, batch, align, False)
+            described, faces = self._describe(replica, batch, align)
             results = self._identify(replica, faces, [face.truth for face in faces], top_k, fpir)
             pairs = zip(results[: len(faces)], results[len(faces) :], strict=True)
             return [
@@ -170,7 +179,7 @@ class Searcher:
         """Each labelled probe against the cohort's other people; or its record, if rejected."""
 
         def job(replica: Replica, batch: list[Probe]) -> list[Comparisons | Result]:
-            described, faces = self._describe(replica, batch, align, False)
+            described, faces = self._describe(replica, batch, align)
             search, everybody = self._search(replica, faces, 0.01), len(replica.version.cohort)
             rows = (search.cohort(at, face.truth, everybody) for at, face in enumerate(faces))
             return [d.record if d.record.error else next(rows) for [d] in described]
@@ -183,14 +192,21 @@ class Searcher:
         self, job: Callable[[list[Probe]], list[T]], probes: Iterable[Probe]
     ) -> Iterator[T]:
         self.refresh()
-        return map_batches(job, probes, self.batch, self.pool.replicas)
+        return map_batches(job, probes, lambda: self.batch, lambda: self.pool.replicas)
 
     def _describe(
-        self, replica: Replica, probes: Sequence[Probe], align: Align | None, all_faces: bool
+        self,
+        replica: Replica,
+        probes: Sequence[Probe],
+        align: Align | None,
+        all_faces: bool = False,
+        min_face: int | None = None,
     ) -> tuple[list[list[Described]], list[Described]]:
         """The faces of each probe, and all those that can be searched for."""
         align = replace(self.gallery.recipe, align=align or self.gallery.recipe.align).align
-        described = replica.divide_work(Shard.describe, probes, align, all_faces)
+        described = replica.divide_work(
+            Shard.describe, probes, FaceChoice(align, all_faces, min_face)
+        )
         return described, [face for faces in described for face in faces if not face.record.error]
 
     def _identify(

@@ -11,7 +11,6 @@ from morf_dist.calibration.normalisation import Scale
 from morf_dist.calibration.scoring import evidence
 from morf_dist.core.arrays import Array
 from morf_dist.core.errors import MorfError
-from morf_dist.core.settings import Align
 from morf_dist.gallery.gallery import Gallery
 from morf_dist.gallery.snapshot import Address, SegmentInfo
 from morf_dist.matching.indexed import Indexed
@@ -20,7 +19,7 @@ from morf_dist.matching.recogniser import Recogniser
 from morf_dist.relighting.morf.log_field import LogField
 from morf_dist.search.contents import LoadedSegment, Member, ShardContents, cohort_of
 from morf_dist.search.index import Index
-from morf_dist.search.probes import Described, Probe, describe
+from morf_dist.search.probes import Described, FaceChoice, Probe, describe
 from morf_dist.search.ranking import Hit, Nominee, best
 
 # Templates kept between batches. One with 64 relit images takes up to half a megabyte.
@@ -101,9 +100,9 @@ class Shard:
         return self._at(version).contents.find(name)
 
     def describe(
-        self, version: int, probes: Sequence[Probe], align: Align, all_faces: bool
+        self, version: int, probes: Sequence[Probe], choice: FaceChoice
     ) -> list[list[Described]]:
-        return describe(probes, self._at(version).matcher, self._field, align, all_faces)
+        return describe(probes, self._at(version).matcher, self._field, choice)
 
     def evidence(
         self, version: int, queries: Sequence[Any], addresses: Sequence[Address]
