@@ -12,7 +12,8 @@ Its `plan` gives the fault for each request, or None:
     "land late"          the client gets a 500, and the server acts some requests later; until then
                          a conditional write to the same key gets a 409, as on Amazon's S3
     "break"              the connection ends halfway through the answer
-    "trickle and break"  the same, after three seconds of slow progress
+    "break and stall"    the same, but it stays open and silent
+    "trickle and break"  the same as "break", after three seconds of slow progress
 """
 
 import random
@@ -147,3 +148,5 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(body[len(body) * piece // pieces : len(body) * (piece + 1) // pieces])
             if pieces > 1:
                 time.sleep(0.1)
+        if "stall" in fault:
+            self.rfile.read()

@@ -9,9 +9,9 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-# In seconds: how long a request is tried, so that a minute's outage passes; how long a server may
-# be silent before the request is sent again; and the pauses between tries.
-PATIENCE, STALL = 70.0, 15.0
+# In seconds: the longest outage that is ridden out; how long a server may be silent before the
+# request is sent again; and the pauses between tries.
+PATIENCE, STALL = 65.0, 15.0
 FIRST_PAUSE, LONGEST_PAUSE = 0.1, 5.0
 
 _DISK_OUTAGES = {
@@ -43,11 +43,20 @@ def is_broken_connection(error: Exception) -> bool:
     return isinstance(error, GenericError) and "HTTP error: " in str(error)
 
 
+def stall_limit(upload_bytes: int = 0) -> float:
+    """The seconds of silence that end a try. A server is silent while it receives an upload."""
+    # In powers of two, since each limit takes a client of its own.
+    return STALL * (1 << (upload_bytes // 2**20).bit_length())
+
+
 def patiently(
-    request: Callable[[], T], may_pass: Callable[[Exception], bool] = is_broken_connection
+    request: Callable[[], T],
+    may_pass: Callable[[Exception], bool] = is_broken_connection,
+    upload_bytes: int = 0,
 ) -> T:
-    """Repeats `request` for up to `PATIENCE` seconds, while its errors are ones that `may_pass`."""
-    deadline, pause = time.monotonic() + PATIENCE, FIRST_PAUSE
+    """Repeats `request` through an outage, while its errors are ones that `may_pass`."""
+    # A try that begins just before the outage ends may stall, and must not be the last.
+    deadline, pause = time.monotonic() + PATIENCE + stall_limit(upload_bytes), FIRST_PAUSE
     while True:
         try:
             return request()

@@ -1,6 +1,8 @@
 """Locations, which are paths or s3:// URLs, and whole files at them."""
 
+import html
 import os
+import re
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -85,9 +87,7 @@ def open_store(location: Location, upload_bytes: int = 0) -> "LocalStore | S3Sto
             f"no credentials for {os.fspath(location)}: set AWS_ACCESS_KEY_ID and "
             "AWS_SECRET_ACCESS_KEY, or MORF_INSTANCE_CREDENTIALS=1 to use this machine's role"
         )
-    # A server is silent while it receives, so an upload gets more time for each megabyte.
-    stall = outages.STALL * 2 ** (upload_bytes // 2**20).bit_length()
-    return _s3_store(*bucket_and_key(location), settings, stall)
+    return _s3_store(*bucket_and_key(location), settings, outages.stall_limit(upload_bytes))
 
 
 @lru_cache(maxsize=16)
@@ -108,7 +108,7 @@ def _s3_store(
         },
         retry_config={
             "max_retries": 10**6,
-            "retry_timeout": timedelta(seconds=outages.PATIENCE),
+            "retry_timeout": timedelta(seconds=outages.PATIENCE + stall),
             "backoff": {
                 "init_backoff": timedelta(seconds=outages.FIRST_PAUSE),
                 "max_backoff": timedelta(seconds=outages.LONGEST_PAUSE),
@@ -132,12 +132,20 @@ def explained(action: str, location: Location) -> Iterator[None]:
             if not isinstance(error, BaseError):
                 raise
         failure = f"cannot {action} {os.fspath(location)}"
-        cause = getattr(error, "strerror", None) or str(error).partition("Debug source")[0].strip()
+        cause = _cause(error)
         if outages.is_outage(error):
             raise Unavailable(f"{failure}: {cause}") from error
         if isinstance(error, FileNotFoundError):
             raise NotFound(f"{failure}: it does not exist") from error
         raise StorageError(f"{failure}: {cause}") from error
+
+
+def _cause(error: Exception) -> str:
+    """The system's or the server's own words, if there are any."""
+    text = str(error).partition("Debug source")[0].strip()
+    if answer := re.search(r"<Code>(.*?)</Code>\s*<Message>(.*?)</Message>", text):
+        return f"{html.unescape(answer[2]).rstrip('.')} ({answer[1]})"
+    return getattr(error, "strerror", None) or text
 
 
 def bucket_of(location: Location, upload_bytes: int = 0) -> "tuple[LocalStore | S3Store, str]":
@@ -237,6 +245,7 @@ def _write_object(location: Location, data: bytes, exclusive: bool) -> None:
     outages.patiently(
         put,
         lambda error: isinstance(error, AlreadyExistsError) or outages.is_broken_connection(error),
+        len(data),
     )
 
 

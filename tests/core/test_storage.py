@@ -77,7 +77,10 @@ def test_a_refusal_is_final_and_blames_the_file_only_if_it_should(s3, proxy, ans
 
 
 @pytest.mark.parametrize("fault", ["503 SlowDown", "hang up", "stall"])
-def test_an_outage_is_ridden_out(s3, proxy, fault):
+def test_an_outage_is_ridden_out(s3, proxy, monkeypatch, fault):
+    if fault == "stall":
+        # A stall that outlasts the outage must not be the last try.
+        monkeypatch.setattr(outages, "PATIENCE", 1.5)
     faults = [fault] * (1 if fault == "stall" else 20)
     proxy.plan = in_turn("PUT", *faults)
     write_bytes(f"{s3}/file", b"data", exclusive=True)
@@ -88,19 +91,20 @@ def test_an_outage_is_ridden_out(s3, proxy, fault):
 
 @pytest.mark.parametrize("fault", ["503 SlowDown", "hang up", "409 ConditionalRequestConflict"])
 def test_a_lasting_outage_fails_the_job(s3, proxy, monkeypatch, fault):
-    monkeypatch.setattr(outages, "PATIENCE", 0.1)
+    monkeypatch.setattr(outages, "PATIENCE", 0)
+    monkeypatch.setattr(outages, "STALL", 0.3)
     proxy.plan = lambda method, path: fault if method == "PUT" else None
     with pytest.raises(Unavailable, match="cannot write"):
         write_bytes(f"{s3}/file", b"data", exclusive=True)
 
 
 def test_a_download_outlasts_every_timeout_and_resumes(s3, proxy, monkeypatch):
-    monkeypatch.setattr(outages, "PATIENCE", 1)
+    monkeypatch.setattr(outages, "PATIENCE", 0.5)
     data = os.urandom(2**20)
     write_bytes(f"{s3}/video", data)
-    proxy.plan = in_turn("GET", "trickle and break", "break")
+    proxy.plan = in_turn("GET", "trickle and break", "break and stall", "break")
     assert b"".join(read_chunks(f"{s3}/video")) == data
-    assert proxy.faults.total() == 2
+    assert proxy.faults.total() == 3
 
 
 def test_a_download_never_joins_two_versions(s3, proxy):

@@ -27,7 +27,7 @@ def test_a_commit_whose_answer_misleads_loses_nobody(s3, proxy, fault):
 def test_a_commit_of_unknown_outcome_fails_and_keeps_its_segment(s3, proxy, monkeypatch):
     enrol(uploads(ann=1), s3)
     monkeypatch.setattr("tests.faulty_proxy.LATENESS", 10**9)
-    monkeypatch.setattr(outages, "PATIENCE", 0.2)
+    monkeypatch.setattr(outages, "PATIENCE", 0)
     proxy.plan = in_turn("PUT", "land late", path="/log/0")
     with pytest.raises(Unavailable):
         enrol(uploads(bob=2), s3)

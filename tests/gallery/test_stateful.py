@@ -1,15 +1,23 @@
-"""Random enrolments, removals, compactions and kills, against a dictionary."""
+"""Random enrolments, removals, compactions and kills or failing requests, against a dictionary."""
 
+import secrets
 import shutil
 import tempfile
 from pathlib import Path
 
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    rule,
+    run_state_machine_as_test,
+)
 
 from morf_dist.gallery.gallery import Gallery
 from morf_dist.gallery.health import check
+from tests.faulty_proxy import at_random
 from tests.gallery.crashes import killed_at, optimize_at, remove_at
 from tests.gallery.kit import contents, enrol, expected, files, put, traces, uploads
 
@@ -19,10 +27,10 @@ KILLS = st.none() | st.integers(0, 70)
 
 
 class GalleryMachine(RuleBasedStateMachine):
-    def __init__(self):
+    def __init__(self, store=None):
         super().__init__()
         self.folder = Path(tempfile.mkdtemp())
-        self.source, self.store = self.folder / "photos", self.folder / "gallery"
+        self.source, self.store = self.folder / "photos", store or self.folder / "gallery"
         enrol(uploads(first=0), self.store)
         self.reader = Gallery.open(self.store)
         self.on_disk, self.stored, self.removed = {}, {"first": {"": 0}}, set()
@@ -85,3 +93,30 @@ class GalleryMachine(RuleBasedStateMachine):
 
 TestGallery = GalleryMachine.TestCase
 TestGallery.settings = settings(max_examples=8, stateful_step_count=10)
+
+
+class FaultyS3Machine(GalleryMachine):
+    """Instead of being killed, each job has its requests harmed."""
+
+    def __init__(self, bucket, proxy):
+        super().__init__(f"{bucket}/{secrets.token_hex(4)}")
+        self.proxy = proxy
+
+    @initialize(seed=st.integers(0, 1000))
+    def plan_faults(self, seed):
+        self.faults = at_random(seed)
+
+    def run(self, kill, job, *args, **options):
+        calm, self.proxy.plan = self.proxy.plan, self.faults
+        try:
+            job(*args, **options)
+        finally:
+            self.proxy.plan = calm
+            self.proxy.land()
+        return contents(self.store)
+
+
+def test_on_a_faulty_server(s3, proxy):
+    few = settings(max_examples=2, stateful_step_count=4)
+    run_state_machine_as_test(lambda: FaultyS3Machine(s3, proxy), settings=few)
+    assert proxy.faults
