@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from morf_dist.cli import options
+from morf_dist.cli import network_options, options
 from morf_dist.cli.reporting import plain, progress, refuse_to_overwrite, rejections, say
 
 if TYPE_CHECKING:
@@ -33,6 +33,9 @@ def evaluate(
     ] = None,
     relight: Annotated[list[str] | None, Option(metavar="NAME", help=_INSTEAD)] = None,
     matcher: Annotated[list[str] | None, Option(metavar="NAME", help=_INSTEAD)] = None,
+    network: network_options.Network = None,
+    channels: network_options.Channels = None,
+    pixels: network_options.Pixels = None,
     by: Annotated[
         list[str] | None,
         Option(
@@ -58,6 +61,9 @@ def evaluate(
                 model=model,
                 relight=relight or (),
                 matcher=matcher or (),
+                network=network,
+                channels=channels,
+                pixels=pixels,
                 by=by or (),
                 cluster=cluster,
                 progress=report,

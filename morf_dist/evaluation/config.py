@@ -19,10 +19,11 @@ from pydantic import (
 )
 
 from morf_dist.core.errors import UsageError
-from morf_dist.core.settings import Align, Grid, Recipe
+from morf_dist.core.settings import Align, Channels, Grid, Pixels, Recipe
 from morf_dist.core.storage import Location, NotFound, absolute, is_s3, read_bytes
 from morf_dist.inputs.files import suffix
 from morf_dist.inputs.tables import TABLE_SUFFIXES
+from morf_dist.networks.catalogue import NAMES as NETWORK_NAMES
 from morf_dist.search.searcher import MAX_TOP_K
 
 T = TypeVar("T")
@@ -30,7 +31,8 @@ T = TypeVar("T")
 DATA = "{data}"
 DEFAULT_MODEL = "default"
 MOST_FOLDS = 20
-_PATHS = ("source", "not_in", "model", "network")
+_PATHS = {"source": (), "not_in": (), "model": (DEFAULT_MODEL,), "network": NETWORK_NAMES}
+"""The keys that hold paths, each with the values that are names instead."""
 
 
 def _as_list(value: Any) -> list[Any]:
@@ -91,6 +93,9 @@ class Config(_Section):
     folds: Annotated[int, Field(ge=2, le=MOST_FOLDS)] | None = None
     model: str | None = None
     network: str | None = None
+    channels: Channels | None = None
+    pixels: Pixels | None = None
+    main_face: bool = False
     runs: Several[Runs] = [Runs(relight=["none", Recipe.relight])]
     subset_angles: list[float] = [12, 25.5, 52, 78]
     pooled: dict[str, list[str]] = {}
@@ -111,6 +116,9 @@ class Config(_Section):
         relight: str | Sequence[str] = (),
         matcher: str | Sequence[str] = (),
         by: str | Sequence[str] = (),
+        network: Location | None = None,
+        channels: Channels | None = None,
+        pixels: Pixels | None = None,
     ) -> Self:
         """With whichever of these is given in place of the file's."""
         given = {"relight": relight, "matcher": matcher}
@@ -118,6 +126,11 @@ class Config(_Section):
         changes: dict[str, Any] = {"runs": [Runs(**dict(each) | methods) for each in self.runs]}
         if model:
             changes["model"] = model if model == DEFAULT_MODEL else absolute(model)
+        if network:
+            changes["network"] = network if network in NETWORK_NAMES else absolute(network)
+        # The file's channels and pixels describe its own network, and no other.
+        conventions = {"channels": channels, "pixels": pixels}
+        changes |= {name: value for name, value in conventions.items() if value or network}
         if by:
             changes["by"] = _as_list(by)
         return self.model_copy(update=changes)
@@ -157,7 +170,7 @@ def _with_paths(settings: dict[str, Any], file: str, data: Location | None) -> d
     for key, value in settings.items():
         if isinstance(value, dict):
             _with_paths(value, file, data)
-        elif key in _PATHS and isinstance(value, str) and (key, value) != ("model", DEFAULT_MODEL):
+        elif key in _PATHS and isinstance(value, str) and value not in _PATHS[key]:
             settings[key] = _path(value, file, data)
     return settings
 

@@ -9,7 +9,7 @@ from morf_dist.api.inputs import Progress
 from morf_dist.core.errors import UsageError
 from morf_dist.core.model import Model
 from morf_dist.core.results import Reject
-from morf_dist.core.settings import Recipe
+from morf_dist.core.settings import Channels, Pixels, Recipe
 from morf_dist.core.storage import Location, absolute, explained, is_s3, make_folder, write_bytes
 from morf_dist.execution.connect import connect
 
@@ -35,14 +35,17 @@ def evaluate(
     model: Location | None = None,
     relight: str | Sequence[str] = (),
     matcher: str | Sequence[str] = (),
+    network: Location | None = None,
+    channels: Channels | None = None,
+    pixels: Pixels | None = None,
     by: str | Sequence[str] = (),
     cluster: str = "auto",
     progress: Progress | None = None,
 ) -> list[Evaluation]:
     """Runs experiments, each into a folder below `out`. What they share is computed once.
 
-    `data` is what `{data}` means in a config, by default MORF_FACES. `model`, `relight`,
-    `matcher` and `by`, the columns to report rates by, replace the configs' own.
+    `data` is what `{data}` means in a config, by default MORF_FACES. `by` names the columns
+    to give rates by. It and the other settings, as for `enroll`, replace the configs' own.
     """
     from morf_dist.evaluation.config import load_config
     from morf_dist.evaluation.protocol import plan
@@ -52,7 +55,9 @@ def evaluate(
         raise UsageError("no config was given")
     experiments: dict[str, Experiment] = {}
     for file in configs:
-        config = load_config(file, data).replaced(model, relight, matcher, by)
+        config = load_config(file, data).replaced(
+            model, relight, matcher, by, network, channels, pixels
+        )
         if (name := PurePosixPath(file).stem) in experiments:
             raise UsageError(f"two configs are named {name!r}, and would share a folder")
         try:

@@ -36,9 +36,9 @@ class Rates:
     """Of the gallery's people. The next three counts, and the first three rates, are of these."""
     errors: int
     rejected: int
-    """Errors because the probe was rejected."""
+    """Errors because the probe was rejected, although its person was enrolled."""
     not_enrolled: int
-    """Other errors, because every gallery photo of the person was rejected."""
+    """Errors because every gallery photo of the person was rejected."""
     strangers: int
     """Probes of people who are not in the gallery."""
     strangers_rejected: int
@@ -82,11 +82,12 @@ def rates(trials: pa.Table, groups: Mapping[K, Array]) -> dict[K, Rates]:
     with np.errstate(invalid="ignore"):  # A resample may hold nobody of a group.
         resampled = np.stack([np.divide(*tally(draw[person])) for draw in draws], -1)
     hits, totals = tally(np.ones(len(person)))
+    enrolled = _flags(trials["enrolled"])
     counted = {
         "probes": mated,
         "errors": mated & ~right,
-        "rejected": mated & rejected,
-        "not_enrolled": mated & ~rejected & ~_flags(trials["enrolled"]),
+        "rejected": enrolled & rejected,
+        "not_enrolled": mated & ~enrolled,
         "strangers": ~mated,
         "strangers_rejected": ~mated & rejected,
     }

@@ -7,13 +7,12 @@ from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 from typing import get_args
 
-import numpy as np
-
 from morf_dist.api.inputs import load_model
+from morf_dist.api.models import chosen_model
 from morf_dist.core.errors import MorfError, UsageError
 from morf_dist.core.model import Model
+from morf_dist.core.network_file import BUILT_IN, NetworkFile
 from morf_dist.core.settings import Align, Recipe
-from morf_dist.core.storage import read_bytes
 from morf_dist.evaluation.config import DEFAULT_MODEL, Config, Role, Selection
 from morf_dist.evaluation.selection import Sample, Samples, column_name, select
 from morf_dist.matching.matcher import MATCHERS, Matcher, matcher_class
@@ -51,6 +50,7 @@ class Experiment:
     runs: dict[Recipe, list[Fold]]
     by: list[str]
     """The columns by whose values the probes are grouped."""
+    network: NetworkFile
 
     def subset(self, probe: Sample) -> str | None:
         """As the table says, or else numbered by the light's angle."""
@@ -66,24 +66,28 @@ def plan(name: str, config: Config) -> Experiment:
     photos = _non_empty(select(config.photos), "[photos]")
     gallery, probes = _gallery_and_probes(config, photos)
     by = _grouping_columns(config, probes)
+    network = chosen_model(Model(), config.network, config.channels, config.pixels).network
     folds: dict[Align | None, list[Fold]] = {None: [Fold(probes, None)]}
     runs = {}
     for recipe in (_canonical(recipe) for each in config.runs for recipe in each.recipes()):
-        if recipe.matcher == "onnx" and not config.network:
-            raise UsageError("the onnx matcher needs your network's file: set `network`")
-        align = recipe.align if _learns(recipe) else None
+        if recipe.matcher == "onnx" and network == BUILT_IN:
+            raise UsageError(
+                "the onnx matcher needs your network's file: set `network`, or --network"
+            )
+        align = recipe.align if _learns(recipe, network) else None
         if align and align not in folds:
             folds[align] = list(_folds(config, photos, probes, align))
         runs[recipe] = folds[align]
-    return Experiment(name, config, gallery, probes, runs, by)
+    return Experiment(name, config, gallery, probes, runs, by, network)
+
+
+def network_for(recipe: Recipe, network: NetworkFile) -> NetworkFile:
+    """`network` if the run's matcher takes one, or else the built-in one."""
+    return network if matcher_class(recipe.matcher).takes_network else BUILT_IN
 
 
 def given_model(file: str | None) -> Model:
     return Model() if file is None else load_model(None if file == DEFAULT_MODEL else file)
-
-
-def with_network(model: Model, file: str) -> Model:
-    return model.with_part("onnx", {"graph": np.frombuffer(read_bytes(file), np.uint8)})
 
 
 def _gallery_and_probes(config: Config, photos: Samples) -> tuple[Samples, Samples]:
@@ -154,13 +158,14 @@ def _canonical(recipe: Recipe) -> Recipe:
     return replace(recipe, grid=grid)
 
 
-def _learns(recipe: Recipe) -> bool:
+def _learns(recipe: Recipe, network: NetworkFile) -> bool:
     """A run that does not is given an empty model, so that it cannot use one unnoticed."""
     if recipe.relight not in RELIGHTERS or recipe.matcher not in MATCHERS:
         return True
+    empty = Model(network=network_for(recipe, network))
     try:
-        relighter_class(recipe.relight)(Model())
-        matcher_class(recipe.matcher)(Model())
+        relighter_class(recipe.relight)(empty)
+        matcher_class(recipe.matcher)(empty)
     except MorfError:
         return True
     return False

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from importlib import resources
 from importlib.metadata import version
 from itertools import count, pairwise
+from pathlib import PurePosixPath
 
 import pyarrow.compute as pc
 from jinja2 import Environment, StrictUndefined
@@ -20,6 +21,7 @@ from morf_dist.evaluation.plots import curve_plots, lights_plot
 from morf_dist.evaluation.protocol import Experiment, Fold, TrainingPlan
 from morf_dist.evaluation.results import ALL, Group, Run, relighting
 from morf_dist.inputs.decoding import encode
+from morf_dist.matching.matcher import matcher_class
 
 MOST_REJECTS_SHOWN = 100
 # An open-set rate this far from the share that is rightly named gets an explanation.
@@ -69,10 +71,13 @@ def report(experiment: Experiment, runs: Sequence[Run], rejects: Sequence[Reject
 
 
 def _models(experiment: Experiment, runs: Sequence[Run]) -> dict[str, list[str]]:
-    """The runs of each way of getting a model."""
+    """The runs of each way of getting a model, and those that use a given network."""
     models = defaultdict(list)
     for run in runs:
         models[_origin(experiment.runs[run.recipe])].append(run.label)
+    if network := experiment.config.network:
+        for run in (run for run in runs if matcher_class(run.recipe.matcher).takes_network):
+            models[f"The network {PurePosixPath(network).name}"].append(run.label)
     return models
 
 

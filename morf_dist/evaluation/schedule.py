@@ -9,7 +9,7 @@ from morf_dist.api.inputs import Progress
 from morf_dist.core.model import Model
 from morf_dist.core.results import Reject
 from morf_dist.core.settings import Recipe
-from morf_dist.evaluation.protocol import Experiment, Fold, TrainingPlan, given_model, with_network
+from morf_dist.evaluation.protocol import Experiment, Fold, TrainingPlan, given_model, network_for
 from morf_dist.evaluation.trials import (
     FoldResult,
     GalleryTask,
@@ -105,13 +105,19 @@ class Schedule:
     def _model(self, task: GalleryTask) -> Model:
         source = task.fold.model
         model = self.trained[source][0] if isinstance(source, TrainingPlan) else self._given(source)
-        return with_network(model, task.network) if task.network else model
+        return model.with_network(task.network)
 
 
 def _task(experiment: Experiment, recipe: Recipe, fold: Fold) -> GalleryTask:
-    config = experiment.config
-    network = config.network if recipe.matcher == "onnx" else None
-    return GalleryTask(experiment.gallery, fold, gallery_recipe(recipe), network, config.candidates)
+    config, network = experiment.config, network_for(recipe, experiment.network)
+    return GalleryTask(
+        experiment.gallery,
+        fold,
+        gallery_recipe(recipe),
+        network,
+        config.main_face,
+        config.candidates,
+    )
 
 
 def _train(training_plan: TrainingPlan, executor: Executor) -> tuple[Model, list[Reject]]:

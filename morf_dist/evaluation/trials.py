@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from morf_dist.core.errors import Rejected
 from morf_dist.core.model import Model
+from morf_dist.core.network_file import NetworkFile
 from morf_dist.core.results import Reject, Result
 from morf_dist.core.settings import Align, Recipe
 from morf_dist.enrolment.enrol import enroll
@@ -53,7 +54,8 @@ class GalleryTask:
     gallery: Samples
     fold: Fold
     recipe: Recipe
-    network: str | None
+    network: NetworkFile
+    main_face: bool
     candidates: int | None
 
 
@@ -109,6 +111,7 @@ def run_task(
             connect=lambda size: nullcontext(executor),
             settings=vars(task.recipe),
             model=model,
+            main_face=task.main_face,
         )
         if not enrolment.people:
             error = f"nobody was enrolled: {enrolment.rejects[0].reason}"

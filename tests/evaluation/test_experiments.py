@@ -12,8 +12,10 @@ import morf_dist
 from morf_dist.api.inputs import load_model
 from morf_dist.core.storage import read_bytes
 from morf_dist.evaluation import schedule
+from morf_dist.inputs.decoding import encode
 from tests.cli.conftest import morf, records
 from tests.evaluation.kit import ROOT, commands, example, photo, planned, table, written, yale_like
+from tests.streams.films import background, face, scene
 
 MARKUP = "<img src=x onerror=alert(1)> $\\bad$ {{ 7 * 7 }}"
 
@@ -141,6 +143,47 @@ def test_the_report_says_why_nobody_is_named(here):
     [done] = morf_dist.evaluate("side.toml", relight="none", cluster="none")
     assert (done.summary[-1]["open_set"], done.summary[-1]["named"]) == (1, 0)
     assert "a gallery of 2 people is too small" in Page(done.report).text
+
+
+def test_a_network_reaches_every_matcher_that_takes_one(here, real_networks):
+    morf("synth", 3, "faces/front")
+    morf("synth", 3, "faces/side", "--light", "10,0")
+    file = real_networks / "mobilefacenet.onnx"
+    matchers = [word for name in ("fused", "network", "resnet") for word in ("--matcher", name)]
+
+    def scores(*options):
+        morf("evaluate", "side.toml", "--relight", "none", *matchers, *options)
+        return {row["run"]: row["score"] for row in trials("results/side")}
+
+    usual, given = scores(), scores("--network", file)
+    assert [usual[run] != given[run] for run in usual] == [True, True, False]
+    said = "The network mobilefacenet.onnx: none + fused; none + network."
+    assert said in Page("results/side/report.html").text
+
+    morf(
+        "enroll",
+        "faces/front",
+        "gallery",
+        "--relight",
+        "none",
+        "--align",
+        "none",
+        "--network",
+        file,
+    )
+    *_, last = records(morf("identify", "gallery", "faces/side"))
+    assert given["none + fused"] == pytest.approx(last["score"], 1e-4)
+
+
+@pytest.mark.parametrize(("main_face", "enrolled"), [("false", 0), ("true", 1)])
+def test_main_face_admits_a_gallery_photo_of_two(here, main_face, enrolled):
+    pair = scene((face(1), 150, 170), (face(2), 380, 170), behind=background(640, 480))
+    (here / "pair.png").write_bytes(encode(pair))
+    photo(here / "probe.png", 1)
+    table(here / "t.csv", [("Al", "pair.png", "gallery"), ("Al", "probe.png", "probe")])
+    config = written(here / "c.toml", f"main_face = {main_face}\nphotos.source = 't.csv'")
+    [done] = morf_dist.evaluate(config, relight="none", matcher="l1", cluster="none")
+    assert (done.summary[-1]["rank1"], done.summary[-1]["not_enrolled"]) == (enrolled, 1 - enrolled)
 
 
 def test_each_fold_trains_its_own_model_and_plug_in(here):

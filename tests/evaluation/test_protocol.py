@@ -40,6 +40,9 @@ def data(tmp_path_factory):
     counts = {"Al": 3, "Bo": 1, "Cy": 2, "Di": 1, "Ed": 1}
     touch(root, (f"lfw/{n}/{n}_000{k + 1}.jpg" for n in counts for k in range(counts[n])))
     touch(root, ["lfw_colour/Di/Di_0002.jpg"])
+    header = ("subject", "path", "race", "gender", "age")
+    touch(root, ["fairface/test.csv"])
+    table(root / "fairface/test.csv", [(n, f"{n}.jpg", *"rga") for n in range(203)], header)
     return root
 
 
@@ -58,6 +61,7 @@ def data(tmp_path_factory):
         ("product/yale-a", 2, 4, 2),
         ("product/orl", 2, 4, 2),
         ("product/lfw", 2, 3, 2),
+        ("product/fairface", 200, 3, 1),
         ("default-model", 2, 4, 2),
     ],
 )
@@ -168,6 +172,7 @@ def test_a_wrong_table_is_explained(tmp_path, rows, message):
         ("runs.matcher = 'lpb'", "unknown matcher 'lpb'"),
         ("runs.matcher = 'onnx'", "set `network`"),
         ("by = 'race'", "no column 'race' to report by, only role, subject"),
+        ("network = 'edgefaec'", "edgefaec' is not a file, nor one of"),
         ("runs.lights = [4, 0]", "lights must be from 1"),
         ("runs.align = 'off'", "runs.align: Input should be 'auto' or 'none'"),
     ],
@@ -193,3 +198,8 @@ def test_paths_are_relative_to_the_file_that_holds_them(tmp_path):
     config = load_config(written(tmp_path / "c.toml", own), None)
     assert config.photos == Selection(source=str(tmp_path / "sets/faces"), first_people=5)
     assert config.model == str(tmp_path / "m.npz")
+    for network, meant in ("edgeface", "edgeface"), ("n.onnx", str(tmp_path / "n.onnx")):
+        assert (
+            load_config(written(tmp_path / "c.toml", f"{own}\nnetwork = '{network}'"), None).network
+            == meant
+        )
