@@ -9,6 +9,7 @@ from morf_dist.core.face import Face
 from morf_dist.core.results import Reject, Result
 from morf_dist.core.settings import Align
 from morf_dist.faces.alignment import find_faces, main_face_and_count
+from morf_dist.faces.quality import quality
 from morf_dist.inputs.decoding import decode
 from morf_dist.inputs.sources import Entry
 from morf_dist.matching.matcher import Matcher
@@ -86,7 +87,7 @@ def _find(probe: Entry | FoundFace, choice: FaceChoice) -> tuple[list[Face], int
 
 
 def _record(path: str, face: Face, count: int | None, field: LogField | None) -> Result:
-    record = Result(path, box=face.box, faces=count)
+    record = Result(path, box=face.box, faces=count, quality=quality(face))
     if not field:
         return record
     reading = field.read_light(face.crop)
