@@ -14,7 +14,7 @@ from morf_dist.core.results import Reject
 from morf_dist.core.settings import Align
 from morf_dist.inputs.decoding import pixel_count
 from morf_dist.inputs.sources import Entry
-from morf_dist.search.probes import FoundFace, Probe, _faces
+from morf_dist.search.probes import FaceChoice, FoundFace, Probe, faces_of
 from morf_dist.service import limits
 
 # The header of a file this small is read in less time than a thread takes to wake.
@@ -41,7 +41,8 @@ class LargeImages:
         return await asyncio.wrap_future(queue.submit(self._find_faces, probe, align, all_faces))
 
     def _find_faces(self, probe: Probe, align: Align | None, all_faces: bool) -> list[Probe]:
-        faces = _faces(probe, align or self._gallery_align(), all_faces)
-        if isinstance(faces, str):
-            return [Reject(probe.path, faces)]
-        return [FoundFace(probe.path, face) for face in faces]
+        found = faces_of(probe, None, FaceChoice(align or self._gallery_align(), all_faces))
+        return [
+            FoundFace(probe.path, face) if face else Reject(probe.path, str(record.error))
+            for record, face in found
+        ]
