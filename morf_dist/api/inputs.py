@@ -1,11 +1,13 @@
 """From what a caller has at hand to what the pipeline takes."""
 
+import io
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from itertools import chain, islice
-from typing import Any, TypeAlias, TypeVar
+from typing import IO, Any, Protocol, TypeAlias, TypeVar
 
 import numpy as np
+from PIL import Image
 
 from morf_dist.core.arrays import Array
 from morf_dist.core.errors import MorfError, Rejected, UsageError
@@ -13,14 +15,31 @@ from morf_dist.core.model import Model, default_model
 from morf_dist.core.results import Reject
 from morf_dist.core.storage import Location, read_bytes
 from morf_dist.inputs.decoding import encode
-from morf_dist.inputs.sources import Entry, given_name, list_file, list_source
-from morf_dist.inputs.video import Video, is_feed, is_video_file, without_secrets
+from morf_dist.inputs.pixels import pixels_of
+from morf_dist.inputs.sources import (
+    Entry,
+    VideoFile,
+    given_name,
+    list_file,
+    list_frame,
+    list_source,
+)
+from morf_dist.inputs.tables import is_frame
+from morf_dist.inputs.video import Video, is_feed, without_secrets
 
 T = TypeVar("T")
 
-Photo: TypeAlias = Location | bytes | Array | Entry | Reject
-"""A path or s3:// URL, the bytes of an image file, or grey or RGB pixels."""
-Photos: TypeAlias = Photo | Iterable[Photo] | Mapping[str, Any]
+
+class Table(Protocol):
+    """A data frame or an Arrow table, with the columns of a SOURCE table."""
+
+    def __arrow_c_stream__(self) -> object: ...
+
+
+Name: TypeAlias = str | int
+Photo: TypeAlias = Location | bytes | IO[bytes] | Image.Image | Array | Entry | Reject
+"""A path or s3:// URL, an image file that is open or in bytes, a PIL image, or pixels."""
+Photos: TypeAlias = Photo | Table | Iterable[Photo] | Mapping[Any, Any]
 """A SOURCE, one photo, several, or a mapping from people's names to any of those."""
 Progress: TypeAlias = Callable[[int, int | None], None]
 """Called with the work done and, if it is known, the total."""
@@ -29,21 +48,21 @@ _LOOK_AHEAD = 20_000
 
 
 def entries(
-    photos: Photos, *, labelled: bool, subject: str | None = None
+    photos: Photos, *, labelled: bool, subject: Name | None = None
 ) -> tuple[Iterator[Entry | Reject], int | None]:
     """The photos as a lazy stream, and their number unless that would take long to tell."""
-    subject = subject if subject is None else given_name(subject)
+    name = None if subject is None else given_name(subject)
     if isinstance(photos, str | os.PathLike):
-        return _counted(list_source(photos, labelled=labelled, subject=subject))
+        return _counted(list_source(photos, labelled=labelled, subject=name))
+    if is_frame(photos):
+        return _counted(list_frame(photos, labelled=labelled, subject=name))
     if isinstance(photos, Mapping):
-        streams = (entries(own, labelled=True, subject=name)[0] for name, own in photos.items())
+        streams = (
+            entries(own, labelled=True, subject=given_name(key))[0] for key, own in photos.items()
+        )
         return _counted(chain.from_iterable(streams))
-    stacked = isinstance(photos, np.ndarray) and photos.ndim == 4
-    several = isinstance(photos, Iterable) and not isinstance(
-        photos, bytes | bytearray | np.ndarray
-    )
-    items: Iterable[Any] = photos if stacked or several else [photos]  # type: ignore[assignment]
-    stream = (_entry(item, index, labelled, subject) for index, item in enumerate(items))
+    items = _items(photos)
+    stream = (_entry(item, index, labelled, name) for index, item in enumerate(items))
     return stream, len(items) if isinstance(items, Sized) else None
 
 
@@ -94,9 +113,23 @@ def _counted(stream: Iterator[T]) -> tuple[Iterator[T], int | None]:
 def _photo_or_video(entry: Entry | Reject) -> Entry | Reject | Video:
     if isinstance(entry, Reject) and is_feed(entry.path):
         return Reject(without_secrets(entry.path), "a camera or URL cannot be one of many probes")
-    # A video is not held to a photo's size, and reports its other faults when it is opened.
-    on_disk = isinstance(entry, Reject) or entry.data is None
-    return Video(entry.path) if on_disk and is_video_file(entry.path) else entry
+    return Video(entry.path) if isinstance(entry, VideoFile) else entry
+
+
+def _items(photos: Any) -> Iterable[object]:
+    """Each photo, of one or of several."""
+    if hasattr(photos, "to_pylist"):  # A column of an Arrow table.
+        return list(photos.to_pylist())
+    if isinstance(photos, np.ndarray):
+        several = photos.ndim == 4 or (photos.ndim == 1 and photos.dtype.kind in "OUT")
+    else:
+        several = isinstance(photos, Iterable) and not _is_in_memory(photos)
+    return photos if several else [photos]
+
+
+def _is_in_memory(photo: object) -> bool:
+    kinds = bytes | bytearray | memoryview | np.ndarray | Image.Image
+    return isinstance(photo, kinds) or hasattr(type(photo), "read") or hasattr(photo, "readinto")
 
 
 def _entry(photo: object, index: int, labelled: bool, subject: str | None) -> Entry | Reject:
@@ -104,12 +137,36 @@ def _entry(photo: object, index: int, labelled: bool, subject: str | None) -> En
         return photo
     if isinstance(photo, str | os.PathLike):
         return list_file(os.fspath(photo), labelled=labelled, subject=subject)
-    if not isinstance(photo, bytes | bytearray | np.ndarray):
-        raise UsageError(f"a photo is a path, bytes or a NumPy array, not {type(photo).__name__}")
+    if not _is_in_memory(photo):
+        raise UsageError(
+            "a photo is a path, bytes, an open file, a PIL image or a NumPy array, "
+            f"not {type(photo).__name__}"
+        )
     if labelled and subject is None:
         raise UsageError("a photo in memory has no name; give subject=, or a dict by name")
     try:
-        data = encode(photo, "TIFF") if isinstance(photo, np.ndarray) else bytes(photo)
+        return Entry(f"<photo {index}>", subject, data=_image_file(photo))
     except Rejected as error:
         return Reject(f"<photo {index}>", str(error), subject)
-    return Entry(f"<photo {index}>", subject, data=data)
+
+
+def _image_file(photo: Any) -> bytes:
+    if isinstance(photo, Image.Image):
+        try:
+            photo = pixels_of(photo)
+        except (OSError, SyntaxError) as error:  # Pillow reads a file only when it must.
+            raise Rejected(f"the image is truncated or damaged: {error}") from error
+        except (ValueError, AssertionError) as error:
+            raise UsageError("a PIL image was closed before its pixels were read") from error
+    if isinstance(photo, np.ndarray):
+        return encode(photo, "TIFF")
+    return _content(photo) if hasattr(photo, "read") else bytes(photo)
+
+
+def _content(file: Any) -> bytes:
+    """All of an open file, even one that was just written or read."""
+    if isinstance(file, io.TextIOBase) or getattr(file, "closed", False):
+        raise UsageError("a photo's file must be open, and in binary mode ('rb')")
+    if hasattr(file, "seekable") and file.seekable():
+        file.seek(0)
+    return bytes(file.read())

@@ -3,9 +3,11 @@
 import csv
 import io
 import json
+import os
+import stat
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import asdict, fields, is_dataclass
 from pathlib import Path
 from types import UnionType
@@ -13,7 +15,7 @@ from typing import IO, Any, get_args, get_origin, get_type_hints
 
 from morf_dist.core.errors import UsageError
 from morf_dist.core.storage import Location, absolute, explained, is_s3, make_folder, write_bytes
-from morf_dist.inputs.files import suffix
+from morf_dist.inputs.formats import suffix
 from morf_dist.inputs.tables import as_text
 
 _ROW_GROUP = 10_000
@@ -32,7 +34,8 @@ def check_format(location: Location) -> None:
 def record_file(location: Location, kind: type) -> Iterator[Callable[[Any], None]]:
     """A function that adds a record of the dataclass `kind`, in the format of the extension.
 
-    Whatever ends the job, the file is left whole with the records so far.
+    Whatever ends the job, the file is left whole with the records so far. Only its owner may
+    read it, since records hold names.
     """
     check_format(location)
     stack = ExitStack()
@@ -61,7 +64,11 @@ def _opened(location: Location) -> Iterator[IO[bytes]]:
     else:
         path = Path(absolute(location))
         make_folder(path.parent)
-        with path.open("wb") as file:
+        with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+            # An older file may be open to others. Some disks have no permissions to set.
+            if stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+                with suppress(PermissionError):
+                    os.fchmod(file.fileno(), 0o600)
             yield file
 
 

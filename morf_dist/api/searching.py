@@ -5,6 +5,7 @@ from contextlib import closing, contextmanager
 from typing import Any
 
 from morf_dist.api.inputs import (
+    Name,
     Photo,
     Photos,
     Progress,
@@ -56,7 +57,7 @@ class OpenGallery:
         )
 
     def verify(
-        self, subject: str, probe: Photo, *, fpir: float = FPIR, align: Align | None = None
+        self, subject: Name, probe: Photo, *, fpir: float = FPIR, align: Align | None = None
     ) -> Result:
         """A result whose `subject` is the name if the probe is that person, and else None."""
         stream, size = entries(probe, labelled=False)
@@ -132,7 +133,7 @@ def identify(
 
 def verify(
     gallery: Location,
-    subject: str,
+    subject: Name,
     probe: Photo,
     *,
     fpir: float = FPIR,

@@ -12,13 +12,13 @@ from morf_dist.core.errors import UsageError
 _PATHS = ("FILE", "SOURCE")
 
 
-def apply_config(ctx: typer.Context, file: str | None) -> None:
+def apply_config(ctx: typer.Context, file: str | None) -> str | None:
     """Makes the file's settings the command's defaults, so that the command line still wins.
 
     A key at the top is for every command that has the option; `[enroll]` is for that one alone.
     """
     if file is None:
-        return
+        return None
     settings = _read(file)
     commands = ctx.find_root().command.commands  # type: ignore[attr-defined]
     options = {name: _options(command) for name, command in commands.items()}
@@ -35,6 +35,7 @@ def apply_config(ctx: typer.Context, file: str | None) -> None:
         for key, value in chosen
         if _flag(key) in own
     }
+    return file
 
 
 def _read(file: str) -> dict[str, Any]:

@@ -6,12 +6,14 @@ Commands import what they need when they run, so that `morf --help` is quick.
 import os
 import signal
 import sys
+from functools import partial
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
 
 from morf_dist.cli import enrolling, evaluate, pictures, searching, serve, submit, upkeep
+from morf_dist.cli.guard import GuardedCommand
 from morf_dist.cli.reporting import FAILED, WRONG_USAGE, say
 from morf_dist.core.errors import MorfError, UsageError
 
@@ -43,23 +45,24 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="Exit status: 0 done, 1 failed, 2 wrong usage, 3 done with some inputs rejected.",
 )
-app.command()(pictures.demo)
-app.command()(enrolling.train)
-app.command()(enrolling.enroll)
-app.command()(searching.identify)
-app.command()(searching.verify)
-app.command()(searching.calibrate)
-app.command("list")(upkeep.list_people)
-app.command()(upkeep.info)
-app.command()(upkeep.check)
-app.command()(upkeep.optimize)
-app.command()(upkeep.remove)
-app.command()(pictures.relight)
-app.command()(pictures.export)
-app.command()(evaluate.evaluate)
-app.command()(pictures.synth)
-app.command()(serve.serve)
-app.command()(submit.submit)
+_command = partial(app.command, cls=GuardedCommand)
+_command()(pictures.demo)
+_command()(enrolling.train)
+_command()(enrolling.enroll)
+_command()(searching.identify)
+_command()(searching.verify)
+_command()(searching.calibrate)
+_command("list")(upkeep.list_people)
+_command()(upkeep.info)
+_command()(upkeep.check)
+_command()(upkeep.optimize)
+_command()(upkeep.remove)
+_command()(pictures.relight)
+_command()(pictures.export)
+_command()(evaluate.evaluate)
+_command()(pictures.synth)
+_command()(serve.serve)
+_command()(submit.submit)
 
 
 def _show_version(asked: bool) -> None:

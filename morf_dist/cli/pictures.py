@@ -75,7 +75,9 @@ def relight(
     """Show a photo under other lights, in its colour and size."""
     from morf_dist.api.pictures import checked_lights, portrait
     from morf_dist.core.lights import light_grid
-    from morf_dist.inputs.files import IMAGE_SUFFIXES, file_at, suffix
+    from morf_dist.inputs.files import file_at
+    from morf_dist.inputs.formats import IMAGE_SUFFIXES, suffix
+    from morf_dist.inputs.overwriting import check_outputs
     from morf_dist.relighting.pictures import FORMATS, light_name, save_picture, sheet
 
     one_file = suffix(out) in IMAGE_SUFFIXES
@@ -96,17 +98,20 @@ def relight(
         columns = int((chosen[:, 1] == chosen[-1, 1]).sum())
     else:
         columns = min(len(chosen), 8)
+    relit = [out] if one_file else [f"{out}/relit_{light_name(each)}.png" for each in chosen]
+    prefix = f"{out.rpartition('.')[0]}-" if one_file else f"{out}/"
+    explaining = {f"{prefix}{name}.png": picture for name, picture in explanation.items()}
+    check_outputs([*dict.fromkeys(relit), *explaining], images)
     if one_file:
         save_picture(out, sheet(map(fitted.relit, chosen), columns))
     else:
-        for each in chosen:
-            save_picture(f"{out}/relit_{light_name(each)}.png", fitted.relit(each))
-    prefix = f"{out.rpartition('.')[0]}-" if one_file else f"{out}/"
-    for name, picture in explanation.items():
-        save_picture(f"{prefix}{name}.png", picture)
+        for file, each in zip(relit, chosen, strict=True):
+            save_picture(file, fitted.relit(each))
+    for file, picture in explaining.items():
+        save_picture(file, picture)
     say(f"Wrote {counted(len(chosen), 'relit picture')} to {out}.")
     if explanation:
-        say(f"Wrote {', '.join(f'{prefix}{name}.png' for name in explanation)}.")
+        say(f"Wrote {', '.join(explaining)}.")
 
 
 def export(

@@ -1,7 +1,6 @@
 """What commands tell the user besides their results: messages, progress and rejected inputs."""
 
 import json
-import os
 import re
 import sys
 import time
@@ -12,7 +11,6 @@ from typing import Any
 
 import typer
 
-from morf_dist.core.errors import UsageError
 from morf_dist.core.results import Reject
 
 FAILED, WRONG_USAGE, SOME_REJECTED = 1, 2, 3
@@ -48,9 +46,9 @@ def show(facts: Mapping[str, Any]) -> None:
 
 
 def refuse_to_overwrite(output: str | None, *others: str | None) -> None:
-    real = os.path.realpath
-    if output and any(real(output) == real(other) for other in others if other):
-        raise UsageError(f"{output} is given twice, and writing it would destroy the other")
+    from morf_dist.inputs.overwriting import check_outputs
+
+    check_outputs([output] if output else [], [other for other in others if other])
 
 
 @contextmanager

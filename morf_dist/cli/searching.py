@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from morf_dist.cli import options
-from morf_dist.cli.reporting import SOME_REJECTED, progress, refuse_to_overwrite, rejections, show
+from morf_dist.cli.reporting import SOME_REJECTED, progress, rejections, show
 from morf_dist.cli.results import result_writer, shown_as_table
 from morf_dist.core.errors import UsageError
 from morf_dist.core.results import Reject
@@ -43,7 +43,7 @@ def identify(
     ] = 60,
     server: Annotated[
         str | None,
-        Option(metavar="URL", help="RankRequest a running `morf serve`, with MORF_SEARCH_TOKEN."),
+        Option(metavar="URL", help="Ask a running `morf serve`, with MORF_SEARCH_TOKEN."),
     ] = None,
     align: options.Align = None,
     matcher: options.Matcher = None,
@@ -67,7 +67,6 @@ def identify(
         source = gallery
     if gallery is None or source is None:
         raise UsageError("give a GALLERY and a SOURCE, or a SOURCE and --server URL")
-    refuse_to_overwrite(out, source, rejects)
     table = shown_as_table(out)
     with (
         _probes(source, watch) as (probes, size),

@@ -17,14 +17,14 @@ from morf_dist.core.errors import Rejected, UsageError
 from morf_dist.core.results import Reject
 from morf_dist.core.storage import Location, absolute, is_s3
 from morf_dist.inputs.decoding import decode
-from morf_dist.inputs.files import File, images_below
+from morf_dist.inputs.files import File, media_below
 from morf_dist.inputs.sources import Entry, list_file
 from morf_dist.inputs.video import without_secrets
 
 QUIET = 1.0
 """Seconds for which a file must stay the same before it is tried."""
 PATIENCE = 30.0
-"""Seconds for which an unreadable file must stay the same before it counts as damaged."""
+"""Seconds for which a video, or a photo that is unreadable, must stay the same."""
 
 _CHUNK = 1 << 16
 _SECONDS_TO_COUNT, _BYTES_TO_COUNT = 0.2, 1 << 20
@@ -55,9 +55,9 @@ def _paths(chunks: Iterable[bytes]) -> Iterator[str]:
 
 @contextmanager
 def watch(folder: Location) -> Iterator[Iterator[Entry | Reject]]:
-    """The photos in a folder or S3 prefix, then each that is added or changed, once it is whole.
+    """The photos and videos in a folder or S3 prefix, then each that is added or changed.
 
-    The stream ends with the `with` block.
+    Each comes once it is whole. The stream ends with the `with` block.
     """
     path = os.fspath(folder)
     if not (is_s3(path) or ("://" not in path and Path(absolute(path)).is_dir())):
@@ -91,7 +91,7 @@ def _arrivals(folder: str, stopped: threading.Event) -> Iterator[Entry | Reject]
     known: dict[str, _Watched] = {}
     while True:
         start = time.monotonic()
-        files = list(images_below(folder))
+        files = list(media_below(folder))
         now = time.monotonic()
         known = {
             file.path: known[file.path]

@@ -2,64 +2,52 @@
 
 import io
 import warnings
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 
 import numpy as np
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import Image, UnidentifiedImageError
 
 from morf_dist.core.arrays import Array
-from morf_dist.core.errors import Rejected
+from morf_dist.core.errors import MorfError, Rejected
+from morf_dist.inputs import jpeg, tiff
+from morf_dist.inputs.formats import format_by_content, not_read
+from morf_dist.inputs.memory import MAX_PIXELS, Need, need_before_opening, need_of, too_many_pixels
+from morf_dist.inputs.pixels import assembled, eight_bits, pixels_of, strips_of
 
-MAX_PIXELS = 250_000_000
 MAX_BYTES = 1 << 30
 
 # Pillow knows more, among them EPS, for which it would run Ghostscript.
-_FORMATS = ("JPEG", "PNG", "PPM", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "HEIF")
-
-_UPRIGHT = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
-_TOO_MANY_PIXELS = f"the image is over the limit of {MAX_PIXELS // 10**6} megapixels"
+_FORMATS = ("JPEG", "PNG", "PPM", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "HEIF", "JPEG2000")
 
 
 def decode(data: bytes) -> Array:
     """The image as a viewer shows it: (H, W) grey or (H, W, 3) RGB, uint8.
 
-    Of several frames or pages, the first. Raises `Rejected` with the cause.
+    Of several frames or pages, the first. Raises `Rejected` with the cause if the file is at
+    fault, and another `MorfError` if the machine is.
     """
-    check_size(len(data))
+    need = _checked_need(data)
     try:
-        with Image.open(io.BytesIO(data), formats=_formats()) as image:
-            if image.width * image.height > MAX_PIXELS:
-                raise Rejected(_TOO_MANY_PIXELS)
-            image.load()
-            return _pixels(_upright(image))
-    except Rejected:
+        return _decoded(data)
+    except MorfError:
         raise
-    except Image.DecompressionBombError as error:
-        raise Rejected(_TOO_MANY_PIXELS) from error
-    except UnidentifiedImageError as error:
-        if looks_like_image(data):
-            raise Rejected("the image is truncated or damaged: its header is unreadable") from error
-        raise Rejected("not a JPEG, PNG, PGM, TIFF, BMP, GIF, WebP, AVIF or HEIC image") from error
     except Exception as error:  # Each decoder has its own exceptions for damaged input.
-        raise Rejected(f"the image is truncated or damaged: {error}") from error
+        cause = None if isinstance(error, MemoryError) else str(error)
+    # Several decoders report a lack of memory as damage. By now theirs has been freed.
+    if cause is None or not _can_allocate(need.bytes):
+        raise MorfError(f"out of memory for an image of {need.width} x {need.height} pixels")
+    raise Rejected(f"the image is truncated or damaged: {cause}")
 
 
 def pixel_count(data: bytes) -> int:
     """Width times height, from the header alone; 0 for what `decode` would refuse unread."""
     try:
-        with Image.open(io.BytesIO(data), formats=_formats()) as image:
-            pixels = image.width * image.height
-    except Exception:  # Each decoder has its own exceptions for damaged input.
+        return _checked_need(data).pixels
+    except Rejected:
         return 0
-    return pixels if pixels <= MAX_PIXELS else 0
 
 
 def check_size(size: int) -> None:
@@ -68,12 +56,6 @@ def check_size(size: int) -> None:
         raise Rejected("the file is empty")
     if size > MAX_BYTES:
         raise Rejected(f"the file is over the limit of {MAX_BYTES >> 30} GiB")
-
-
-def looks_like_image(start: bytes) -> bool:
-    """Whether a file that starts with these bytes claims to be in a format that `decode` reads."""
-    tests = (Image.OPEN[name][1] for name in _formats())
-    return len(start) >= 16 and any(test and test(start[:16]) for test in tests)
 
 
 def encode(pixels: Array, format: str = "PNG") -> bytes:
@@ -86,7 +68,7 @@ def encode(pixels: Array, format: str = "PNG") -> bytes:
             f"not {pixels.dtype} of shape {pixels.shape}"
         )
     file = io.BytesIO()
-    Image.fromarray(_eight_bits(pixels)).save(file, format, compress_level=1, quality=95)
+    Image.fromarray(eight_bits(pixels)).save(file, format, compress_level=1, quality=95)
     return file.getvalue()
 
 
@@ -102,31 +84,81 @@ def _formats() -> tuple[str, ...]:
     return _FORMATS
 
 
-def _upright(image: Image.Image) -> Image.Image:
+def _open(data: bytes) -> Image.Image:
+    return Image.open(io.BytesIO(data), formats=_formats())
+
+
+def _checked_need(data: bytes) -> Need:
+    check_size(len(data))
+    _formats()
     try:
-        return image.transpose(_UPRIGHT[image.getexif()[ExifTags.Base.Orientation]])
-    except (KeyError, SyntaxError, ValueError):  # No orientation, or damaged EXIF data.
-        return image
+        need = need_before_opening(data) or tiff.float_need(data) or need_of(_open(data))
+    except (Rejected, MemoryError):
+        raise
+    except Image.DecompressionBombError as error:
+        raise too_many_pixels() from error
+    except Exception as error:  # Each decoder has its own exceptions for damaged input.
+        raise Rejected(_unreadable(data, error)) from error
+    need.check()
+    return need
 
 
-def _pixels(image: Image.Image) -> Array:
-    if image.mode.startswith(("I", "F")):
-        return _eight_bits(np.asarray(image))
-    mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
-    if image.has_transparency_data:
-        white = Image.new("RGBA", image.size, "white")
-        image = Image.alpha_composite(white, image.convert("RGBA"))
-    return np.array(image if image.mode == mode else image.convert(mode))
+def _unreadable(data: bytes, error: Exception) -> str:
+    format = format_by_content(data)
+    if format is None:
+        return "not a JPEG, PNG, PGM, TIFF, BMP, GIF, WebP, AVIF, HEIC or JPEG 2000 image"
+    if format != "image":
+        return not_read(format)
+    cause = "its header is unreadable" if isinstance(error, UnidentifiedImageError) else error
+    return f"the image is truncated or damaged, or a rare variant of its format: {cause}"
 
 
-def _eight_bits(pixels: Array) -> Array:
-    """Scaled by the smallest usual range that holds them: 12-bit frames come in 16-bit files."""
-    if pixels.dtype == np.uint8:
-        return pixels
-    values = np.nan_to_num(pixels.astype(np.float32), copy=False, posinf=0)
-    peak = float(values.max())
-    # Resampling leaves floats a little over their range.
-    slack = 1.5 if pixels.dtype.kind == "f" else 1
-    white = next((full for full in (1, 255, 4095, 65535) if peak <= full * slack), peak)
-    values *= 255 / white
-    return values.clip(0, 255, out=values).round(out=values).astype(np.uint8)
+def _decoded(data: bytes) -> Array:
+    if tiff.float_need(data):
+        return pixels_of(Image.fromarray(tiff.float_pixels(data)))
+    image = _open(data)
+    if (image.format, image.mode) == ("HEIF", "RGB"):
+        return assembled(_heic_strips(data), (image.height, image.width, 3))
+    try:
+        return _whole(image)
+    except OSError:
+        if image.format not in ("JPEG", "MPO"):
+            raise
+        progressive = bool(image.info.get("progressive"))
+        image.close()
+        if (end := jpeg.unmarked_end(data, progressive=progressive)) is None:
+            raise
+    return _unfinished_jpeg(data[:end], progressive)
+
+
+def _whole(image: Image.Image) -> Array:
+    return pixels_of(image, release=image.close)
+
+
+def _heic_strips(data: bytes) -> Iterator[Array]:
+    """Straight from the decoder: with Pillow's copy, a phone's largest photos would not fit."""
+    import pi_heif
+
+    file = pi_heif.open_heif(io.BytesIO(data))
+    # The array is a view of memory that `file` frees.
+    yield from map(np.copy, strips_of(np.asarray(file)))
+
+
+def _unfinished_jpeg(scans: bytes, progressive: bool) -> Array:
+    """The picture of a JPEG that lacks only its end marker. Raises if it lacks more."""
+    if not progressive:
+        # The decoder reads a few bytes ahead. Given the marker, it would make up what is missing.
+        return _whole(_open(scans + bytes(8)))
+    # This decoder waits for the marker. If a scan is cut, what follows it changes the picture.
+    filled = zlib.crc32(_whole(_open(scans + b"\xa5\x3c" * 4096 + jpeg.END)).data)
+    pixels = _whole(_open(scans + jpeg.END))
+    if zlib.crc32(pixels.data) != filled:
+        raise OSError("its last scan is cut short")
+    return pixels
+
+
+def _can_allocate(size: int) -> bool:
+    with suppress(MemoryError):
+        np.empty(size, np.uint8)
+        return True
+    return False

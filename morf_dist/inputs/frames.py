@@ -1,10 +1,10 @@
 """From a video to upright frames, with FFmpeg."""
 
+import errno
 import os
 import ssl
 import sys
 import tempfile
-import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -12,17 +12,25 @@ from dataclasses import dataclass
 from functools import partial
 from io import BufferedRandom, BufferedReader
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import av
 import cv2
 import numpy as np
 from av.container import InputContainer
-from av.video.reformatter import VideoReformatter
 
 from morf_dist.core.arrays import Array
-from morf_dist.core.errors import MorfError, Rejected
-from morf_dist.core.storage import absolute, bucket_of, explained, is_s3
+from morf_dist.core.errors import Rejected
+from morf_dist.core.outages import is_outage
+from morf_dist.core.storage import (
+    StorageError,
+    Unavailable,
+    absolute,
+    explained,
+    is_s3,
+    read_chunks,
+)
+from morf_dist.inputs.colour import rgb
 from morf_dist.inputs.video import Video, is_feed
 
 STALL = 10.0
@@ -31,9 +39,12 @@ MAX_FRAME_PIXELS = 40_000_000
 
 # Containers round their length, and some count a last sound that they do not hold.
 _MISSING_SECONDS = 1.0
-_per_thread = threading.local()
 # One set of options serves every protocol, and each uses only its own.
 warnings.filterwarnings("ignore", category=av.UnusedOptionWarning, module=__name__)
+
+
+class Disconnected(Rejected):
+    """The connection to a camera or server failed, which says nothing about the video."""
 
 
 @dataclass(frozen=True)
@@ -46,16 +57,26 @@ class Frame:
 
 @contextmanager
 def opened(video: Video) -> Iterator[InputContainer]:
-    """The source, ready for `decoded`. All that goes wrong with it raises `Rejected`."""
+    """The source, ready for `decoded`. Raises `Rejected`, unless a store or this machine fails."""
     with ExitStack() as stack:
         try:
             container = stack.enter_context(_open(video, stack))
         except (av.FFmpegError, OSError) as error:
             # FFmpeg's own message quotes the URL, password and all.
-            raise Rejected(_cause(error)) from None
-        except MorfError as error:
+            raise _failure(error, video.name, is_feed(video.location)) from None
+        except StorageError as error:
             raise Rejected(str(error)) from error
         yield container
+
+
+def frames_in(file: IO[bytes]) -> Iterator[Frame]:
+    """As `decoded`, for a video that is at hand."""
+    try:
+        container = _open_file(file)
+    except av.FFmpegError as error:
+        raise _failure(error, "a video", remote=False) from None
+    with container:
+        yield from decoded(container)
 
 
 def decoded(container: InputContainer) -> Iterator[Frame]:
@@ -84,12 +105,9 @@ def decoded(container: InputContainer) -> Iterator[Frame]:
 
 def _open(video: Video, stack: ExitStack) -> InputContainer:
     if not is_feed(video.location):
-        # With no protocol allowed, a playlist under a video's name cannot open anything else.
-        # Made-up timestamps would come out of order in AVI files.
-        options = {"protocol_whitelist": "none", "fflags": "-genpts"}
         if not (file := _file(video.location, stack)).peek():
             raise Rejected("the file is empty")
-        return av.open(file, "r", container_options=options)
+        return _open_file(file)
     if video.camera is None:
         return av.open(video.location, "r", container_options=_network_options(), timeout=STALL)
     if sys.platform == "darwin":
@@ -97,15 +115,24 @@ def _open(video: Video, stack: ExitStack) -> InputContainer:
     return av.open(f"/dev/video{video.camera}", "r", format="v4l2", timeout=STALL)
 
 
+def _open_file(file: IO[bytes]) -> InputContainer:
+    # With no protocol allowed, a playlist under a video's name cannot open anything else.
+    # Made-up timestamps would come out of order in AVI files.
+    options = {"protocol_whitelist": "none", "fflags": "-genpts"}
+    return av.open(file, "r", container_options=options)
+
+
 def _file(path: str, stack: ExitStack) -> BufferedReader | BufferedRandom:
-    with explained("read", path):
-        if not is_s3(path):
+    if not is_s3(path):
+        with explained("read", path):
             return stack.enter_context(Path(absolute(path)).open("rb"))
+    try:
         spool = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115 (the stack closes it)
-        store, key = bucket_of(path)
-        spool.writelines(store.get(key))
+        spool.writelines(read_chunks(path))
         spool.seek(0)
-        return spool
+    except OSError as error:
+        raise Unavailable(f"cannot keep {path} in TMPDIR: {error.strerror}") from error
+    return spool
 
 
 def _network_options() -> dict[str, str]:
@@ -119,7 +146,7 @@ def _network_options() -> dict[str, str]:
 
 
 def _pictures(container: InputContainer, stream: Any) -> Iterator[Any]:
-    damaged, end, problem = 0, 0.0, None
+    damaged, end = 0, 0.0
     try:
         for packet in container.demux():
             if (stamp := packet.pts or packet.dts) and packet.time_base:
@@ -130,22 +157,24 @@ def _pictures(container: InputContainer, stream: Any) -> Iterator[Any]:
                 except av.InvalidDataError:
                     damaged += 1
     except (av.FFmpegError, OSError) as error:
-        problem = _cause(error)
+        raise _failure(error, container.name, is_feed(container.name)) from None
     length = (container.duration or 0) / av.time_base
     if end and end < length - _MISSING_SECONDS:
-        problem = problem or f"the video is truncated: it ends after {end:.1f} of {length:.1f} s"
+        raise Rejected(f"the video is truncated: it ends after {end:.1f} of {length:.1f} s")
     if damaged:
-        problem = problem or f"the video is damaged: {damaged} of its frames could not be read"
-    if problem:
-        raise Rejected(problem)
+        raise Rejected(f"the video is damaged: {damaged} of its frames could not be read")
 
 
-def _cause(error: av.FFmpegError | OSError) -> str:
-    if isinstance(error, av.ExitError):
-        return f"no answer for {STALL:g} s"
+def _failure(error: av.FFmpegError | OSError, name: str, remote: bool) -> Rejected | Unavailable:
     if isinstance(error, av.InvalidDataError | av.EOFError):
-        return "not a video, or one that is cut off or damaged"
-    return str(error.strerror)
+        return Rejected("not a video, or one that is cut off or damaged")
+    if remote:
+        silent = isinstance(error, av.ExitError)
+        return Disconnected(f"no answer for {STALL:g} s" if silent else str(error.strerror))
+    # The disk's errors come from Python's file. FFmpeg uses the same numbers for damage.
+    if error.errno == errno.ENOMEM or (not isinstance(error, av.FFmpegError) and is_outage(error)):
+        return Unavailable(f"cannot read {name}: {error.strerror}")
+    return Rejected(f"the video cannot be decoded: {error.strerror}")
 
 
 def _display_matrix(picture: Any) -> Array:
@@ -155,10 +184,8 @@ def _display_matrix(picture: Any) -> Array:
 
 
 def _upright(matrix: Array, pixel_aspect: float, picture: Any) -> Array:
-    if not hasattr(_per_thread, "converter"):
-        _per_thread.converter = VideoReformatter()
     width = min(max(round(picture.width * pixel_aspect), 1), 4 * picture.width)
-    pixels = _per_thread.converter.reformat(picture, width, format="rgb24", threads=1).to_ndarray()
+    pixels = rgb(picture, width)
     if abs(matrix[0, 1]) > abs(matrix[0, 0]):
         pixels, matrix = cv2.transpose(pixels), matrix[::-1]
     if matrix[0, 0] < 0:

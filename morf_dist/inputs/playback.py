@@ -12,8 +12,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from morf_dist.core.errors import MorfError, Rejected
-from morf_dist.inputs import frames
-from morf_dist.inputs.frames import Frame, decoded, opened
+from morf_dist.inputs import frames, hls
+from morf_dist.inputs.frames import Disconnected, Frame, decoded, opened
 from morf_dist.inputs.video import Video, is_feed
 
 # Frames arrive in bursts, and a search holds up the next few.
@@ -35,17 +35,39 @@ def played(video: Video) -> Iterator[Playback]:
     """A faulty file raises `Rejected`; a camera or URL that is out of reach fails the job."""
     with ExitStack() as stack:
         try:
-            container = stack.enter_context(opened(video))
+            playback = _playback(video, stack)
         except Rejected as error:
             if is_feed(video.location):
                 raise MorfError(f"cannot open {video.name}: {error}") from None
             raise
-        # What a web server gives with its size is a recording.
-        if not is_feed(video.location) or (container.size or 0) > 0:
-            yield Playback(decoded(container), live=False)
-        else:
-            with closing(_Feed(video, decoded(container), stack.pop_all())) as feed:
-                yield Playback(iter(feed), live=True)
+        yield playback
+
+
+def _playback(video: Video, stack: ExitStack) -> Playback:
+    # A playlist's URL mostly shows what it is. If not, FFmpeg does, or fails at its segments.
+    if ".m3u8" in video.location.lower() and (stream := hls.find(video)):
+        return Playback(stream.frames(), stream.live)
+    try:
+        container = stack.enter_context(opened(video))
+    except Rejected as error:
+        if isinstance(error, Disconnected) or not (stream := hls.find(video)):
+            raise
+        return Playback(stream.frames(), stream.live)
+    if container.format.name == "hls" and (stream := hls.find(video)):
+        stack.close()
+        return Playback(stream.frames(), stream.live)
+    # What a web server gives with its size is a recording.
+    if not is_feed(video.location) or (container.size or 0) > 0:
+        return Playback(_recording(video, decoded(container)), live=False)
+    feed = _Feed(video, decoded(container), stack.pop_all())
+    return Playback(iter(stack.enter_context(closing(feed))), live=True)
+
+
+def _recording(video: Video, source: Iterator[Frame]) -> Iterator[Frame]:
+    try:
+        yield from source
+    except Disconnected as error:
+        raise MorfError(f"lost {video.name}: {error}") from None
 
 
 class _Feed:

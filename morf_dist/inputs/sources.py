@@ -1,5 +1,6 @@
 """A SOURCE, listed: which photos it holds, and whose they are."""
 
+import logging
 import os
 import posixpath
 import re
@@ -9,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, islice
+from numbers import Integral
 from pathlib import Path
 
 from morf_dist.core.errors import MorfError, Rejected, UsageError
@@ -24,24 +26,26 @@ from morf_dist.core.storage import (
     read_bytes,
 )
 from morf_dist.inputs.decoding import check_size
-from morf_dist.inputs.files import (
-    IMAGE_SUFFIXES,
-    RAW_SUFFIXES,
-    File,
-    file_at,
-    images_below,
-    join,
-    look_up,
-    suffix,
-)
-from morf_dist.inputs.tables import TABLE_SUFFIXES, Row, read_table
+from morf_dist.inputs.files import File, file_at, join, look_up, media_below, with_format
+from morf_dist.inputs.formats import format_by_name, not_read, suffix
+from morf_dist.inputs.table_paths import TablePaths
+from morf_dist.inputs.tables import TABLE_SUFFIXES, Row, read_frame, read_table
 
+_FRAME = "the data frame"
+_EXAMPLES = 3
 _CAMERA_NAME = re.compile(
     r"(_?(img|mvimg|mg|dsc[fn]?|dji|gopr|pxl|pict|imag|image|photo|win)[-_ ]?e?\d{3,}"
     r"|p1\d{6}$|(19|20)\d\d-?\d\d-?\d\d[-_ ]\d\d[-.]?\d\d"
     r"|screen ?shot|whatsapp image|signal-\d|(image|photo|untitled)( ?\(?\d+\)?)?$)",
     re.IGNORECASE,
 )
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class VideoFile(Reject):
+    """A video among the photos. A job that can search videos takes it; to others it is a reject."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +64,7 @@ class Entry:
     """What a relative `path` starts from, since workers have other working folders."""
 
     def read(self) -> bytes:
-        """The bytes of the image file. Raises `Rejected`."""
+        """The bytes of the image file. Raises `Rejected` if this file alone is at fault."""
         if self.data is not None:
             return self.data
         try:
@@ -82,20 +86,20 @@ def list_source(
     path = _spelling(source, labelled)
     file = _single_file(path)
     if file is None:
-        folder = absolute(path) if labelled else path
-        entries: Iterator[Entry | Reject] = (
-            _entry(found, labelled, subject, found.path.removeprefix(folder).lstrip("/"))
-            for found in images_below(folder)
-        )
+        entries = _folder_entries(absolute(path) if labelled else path, labelled, subject)
     elif suffix(path) in TABLE_SUFFIXES:
-        rows = read_table(path, ["path", "subject"] if labelled and not subject else ["path"])
-        entries = _table_entries(path, rows, labelled, subject)
+        rows = read_table(path, _required(labelled, subject))
+        entries = _table_entries(path, posixpath.dirname(path), rows, labelled, subject)
     else:
         return iter([_entry(file, labelled, subject, posixpath.basename(path))])
-    first = next(entries, None)
-    if first is None:
-        raise MorfError(f"{os.fspath(source)} holds no photos")
-    return chain([first], entries)
+    return _not_empty(entries, os.fspath(source))
+
+
+def list_frame(frame: object, *, labelled: bool, subject: str | None) -> Iterator[Entry | Reject]:
+    """As `list_source`, for a table in memory. Its paths start from the working folder."""
+    rows = read_frame(frame, _FRAME, _required(labelled, subject))
+    folder = absolute(".") if labelled else ""
+    return _not_empty(_table_entries(_FRAME, folder, rows, labelled, subject), _FRAME)
 
 
 def list_file(path: str, *, labelled: bool = False, subject: str | None = None) -> Entry | Reject:
@@ -107,12 +111,35 @@ def list_file(path: str, *, labelled: bool = False, subject: str | None = None) 
         return Reject(_printable(path), str(error), subject)
 
 
-def given_name(subject: str) -> str:
-    """A name that is an argument, so that a bad one is wrong usage."""
+def given_name(subject: str | int) -> str:
+    """A name that is an argument, so that a bad one is wrong usage. 7 is the name "7"."""
+    if isinstance(subject, bool) or not isinstance(subject, str | Integral):
+        raise UsageError(f"a name is text or a whole number, not {subject!r}")
     try:
-        return subject_name(subject)
+        return subject_name(str(subject))
     except Rejected as error:
         raise UsageError(str(error)) from error
+
+
+def _required(labelled: bool, subject: str | None) -> list[str]:
+    return ["path", "subject"] if labelled and not subject else ["path"]
+
+
+def _not_empty(entries: Iterator[Entry | Reject], source: str) -> Iterator[Entry | Reject]:
+    first = next(entries, None)
+    if first is None:
+        raise MorfError(f"{source} holds no photos")
+    return chain([first], entries)
+
+
+def _folder_entries(folder: str, labelled: bool, subject: str | None) -> Iterator[Entry | Reject]:
+    passed_over: dict[str, None] = {}
+    for file in media_below(folder, passed_over.setdefault):
+        yield _entry(file, labelled, subject, file.path.removeprefix(folder).lstrip("/"))
+    if passed_over:
+        examples = ", ".join(map(repr, islice(passed_over, _EXAMPLES)))
+        more = f" and {len(passed_over) - _EXAMPLES:,} more" if len(passed_over) > _EXAMPLES else ""
+        _log.warning("Passed over as hidden, deleted or set aside: %s%s.", examples, more)
 
 
 def _spelling(source: Location, labelled: bool) -> str:
@@ -145,15 +172,17 @@ def _entry(
     relative: str = "",
     columns: Mapping[str, str] | None = None,
 ) -> Entry | Reject:
-    name = None
+    name, file = None, with_format(file)
+    is_photo = file.format in ("image", None)
     try:
         if subject is not None:
             name = subject_name(subject)
-        elif labelled and not (file.problem and "/" not in relative):
+        elif labelled and ("/" in relative or (is_photo and not file.problem)):
             name = _name_in(relative)
         _check(file)
     except Rejected as error:
-        return Reject(_printable(file.path), str(error), name)
+        kind = VideoFile if str(error) == not_read("video") else Reject
+        return kind(_printable(file.path), str(error), name)
     return Entry(file.path, name, file.stamp, columns or {})
 
 
@@ -162,8 +191,8 @@ def _check(file: File) -> None:
         raise Rejected(file.problem)
     if _printable(file.path) != file.path:
         raise Rejected("the path is not valid UTF-8; rename the file")
-    if suffix(file.path) in RAW_SUFFIXES:
-        raise Rejected("camera RAW files are not read; export it as JPEG")
+    if file.format and file.format != "image":
+        raise Rejected(not_read(file.format))
     check_size(file.size)
 
 
@@ -171,7 +200,8 @@ def _name_in(relative: str) -> str:
     """The person of `name/any.jpg` or `name.jpg`."""
     name, below, _ = relative.partition("/")
     if not below:
-        name = name.rpartition(".")[0] if suffix(name) in IMAGE_SUFFIXES else name
+        stem = re.sub(r"\.\d+$", "", name)  # A second download of a.jpg is a.jpg.1.
+        name = stem.rpartition(".")[0] if format_by_name(stem) else name
         if _CAMERA_NAME.match(name):
             raise Rejected(
                 f"{name!r} is a camera's name for a file, not a person's; rename it, put it in "
@@ -181,17 +211,19 @@ def _name_in(relative: str) -> str:
 
 
 def _table_entries(
-    table: str, rows: Iterator[Row], labelled: bool, subject: str | None
+    table: str, folder: str, rows: Iterator[Row], labelled: bool, subject: str | None
 ) -> Iterator[Entry | Reject]:
     """Each object on S3 takes a request to look up, so many are looked up at once."""
-    entry = partial(_row_entry, table, labelled, subject)
+    entry = partial(_row_entry, table, TablePaths(folder), labelled, subject)
     with ThreadPoolExecutor(32) as pool:
         while batch := list(islice(rows, 512)):
             remote = is_s3(table) or is_s3(batch[0].cells["path"])
             yield from pool.map(entry, batch) if remote else map(entry, batch)
 
 
-def _row_entry(table: str, labelled: bool, subject: str | None, row: Row) -> Entry | Reject:
+def _row_entry(
+    table: str, paths: TablePaths, labelled: bool, subject: str | None, row: Row
+) -> Entry | Reject:
     columns = dict(row.cells)
     written, named = columns.pop("path"), columns.pop("subject", "") or None
     if subject and named and unicodedata.normalize("NFC", named) != subject:
@@ -201,27 +233,10 @@ def _row_entry(table: str, labelled: bool, subject: str | None, row: Row) -> Ent
     subject = subject or named
     if row.problem or not written:
         return Reject(f"{table}, row {row.number}", row.problem or "the path is empty", subject)
-    file = _table_file(posixpath.dirname(table), written)
+    file = paths.file(written)
     if labelled and subject is None:
         return Reject(file.path, f"row {row.number} has no subject")
     return _entry(file, labelled, subject, columns=columns)
-
-
-def _table_file(folder: str, written: str) -> File:
-    """The file that a cell means: Windows writes backslashes, and macOS may split accents."""
-    if "://" in written and not is_s3(written):
-        return File(written, problem="neither a path nor an s3:// URL")
-    slashed = written.replace("\\", "/")
-    spellings = [written, *(unicodedata.normalize(form, slashed) for form in ("NFC", "NFD"))]
-    missing = []
-    for spelling in dict.fromkeys([*spellings, slashed]):
-        path = spelling if is_s3(spelling) else posixpath.join(folder, spelling)
-        scheme, mark, rest = path.rpartition("://")
-        file = file_at(scheme + mark + posixpath.normpath(rest))
-        if not file.problem:
-            return file
-        missing.append(file)
-    return missing[0]
 
 
 def _printable(path: str) -> str:

@@ -1,15 +1,17 @@
-"""CSV and Parquet tables of photos, as spreadsheets save them."""
+"""Tables of photos: CSV as spreadsheets save it, Parquet, and data frames."""
 
 import csv
 import io
+import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any
 
 from morf_dist.core.errors import MorfError, UsageError
 from morf_dist.core.storage import read_bytes
-from morf_dist.inputs.files import suffix
+from morf_dist.inputs.formats import suffix
 
 TABLE_SUFFIXES = frozenset({"csv", "tsv", "txt", "parquet", "xls", "xlsx", "ods", "numbers"})
 
@@ -37,7 +39,32 @@ def read_table(path: str, required: Sequence[str]) -> Iterator[Row]:
     if suffix(path) in ("xls", "xlsx", "ods", "numbers"):
         raise UsageError(f"{path} is a workbook; save it as CSV UTF-8")
     read = _parquet_rows if suffix(path) == "parquet" else _csv_rows
-    rows = read(path, read_bytes(path))
+    return _named(path, read(path, read_bytes(path)), required)
+
+
+def is_frame(value: object) -> bool:
+    """Whether `value` is a table in memory: of pandas, or of any library that exports Arrow."""
+    has_columns = hasattr(type(value), "columns") or hasattr(type(value), "schema")
+    return has_columns and hasattr(type(value), "__arrow_c_stream__")
+
+
+def read_frame(frame: Any, name: str, required: Sequence[str]) -> Iterator[Row]:
+    """As `read_table`, for a table in memory that messages call `name`."""
+    if hasattr(frame, "itertuples"):
+        # Not through Arrow, which takes neither `Path` objects nor a column of mixed types.
+        levels = [level for level in frame.index.names if level and level not in frame.columns]
+        frame = frame.reset_index(levels) if levels else frame
+        values = frame.astype(object).where(frame.notna(), None).itertuples(index=False, name=None)
+        return _named(name, _numbered(frame.columns, values), required)
+    import pyarrow as pa
+
+    batches = pa.RecordBatchReader.from_stream(frame)
+    return _named(name, _numbered(batches.schema.names, _arrow_values(batches)), required)
+
+
+def _named(
+    path: str, rows: Iterator[tuple[int, list[str]]], required: Sequence[str]
+) -> Iterator[Row]:
     header = _header(next(rows)[1])
     _check_header(path, header, required)
     for number, cells in rows:
@@ -109,20 +136,27 @@ def _parquet_rows(path: str, data: bytes) -> Iterator[tuple[int, list[str]]]:
 
     try:
         file = pq.ParquetFile(pa.BufferReader(data))
-        yield 0, file.schema_arrow.names
-        rows = (
-            row
-            for batch in file.iter_batches()
-            for row in zip(*(column.to_pylist() for column in batch.columns), strict=True)
-        )
-        for number, row in enumerate(rows, 1):
-            yield number, [_cell(value) for value in row]
+        yield from _numbered(file.schema_arrow.names, _arrow_values(file.iter_batches()))
     except (pa.ArrowException, OSError) as error:
         raise MorfError(f"{path} is not a Parquet file, or is damaged: {error}") from error
+
+
+def _arrow_values(batches: Iterable[Any]) -> Iterator[tuple[object, ...]]:
+    for batch in batches:
+        yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
+
+
+def _numbered(
+    header: Iterable[object], rows: Iterable[Iterable[object]]
+) -> Iterator[tuple[int, list[str]]]:
+    yield 0, list(map(str, header))
+    for number, row in enumerate(rows, 1):
+        yield number, list(map(_cell, row))
 
 
 def _cell(value: object) -> str:
     # Pandas turns a column of whole numbers into floats if one is missing.
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
-    return "" if value is None or value != value else str(value).strip()
+    missing = value is None or (isinstance(value, float) and math.isnan(value))
+    return "" if missing else str(value).strip()

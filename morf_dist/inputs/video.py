@@ -5,12 +5,8 @@ from dataclasses import dataclass, field
 
 from morf_dist.core.errors import UsageError
 from morf_dist.core.storage import is_s3
-from morf_dist.inputs.files import IMAGE_SUFFIXES, suffix
+from morf_dist.inputs.formats import IMAGE_SUFFIXES, suffix
 
-VIDEO_SUFFIXES = frozenset(
-    {"mp4", "m4v", "mov", "3gp", "mkv", "webm", "avi", "wmv", "asf", "flv", "ogv", "mpg", "mpeg"}
-    | {"ts", "mts", "m2ts", "h264", "264", "h265", "265", "hevc", "mjpg", "mjpeg", "y4m", "dav"}
-)
 SCHEMES = ("rtsp", "rtsps", "http", "https")
 RECONNECT = 60.0
 
@@ -46,10 +42,6 @@ class Video:
 def is_feed(location: str) -> bool:
     """Whether `location` is a camera or a URL, and so no file."""
     return _is_url(location) or bool(_CAMERA.fullmatch(location))
-
-
-def is_video_file(path: str) -> bool:
-    return suffix(path) in VIDEO_SUFFIXES and not is_feed(path)
 
 
 def without_secrets(url: str) -> str:

@@ -66,6 +66,7 @@ def _identify_video(
             faults.append(error)
 
     faults: list[Rejected] = []
+    seen_anyone = False
     workers = min(os.cpu_count() or 1, _MOST_THREADS)
     askers = ThreadPoolExecutor(_MOST_THREADS)
     people = PassersBy(search, askers, video.name, top_k, fpir)
@@ -74,10 +75,13 @@ def _identify_video(
             futures = (finders.submit(find, frame) for frame in frames(playback.frames))
             # Reading ahead of a live source would only delay its results.
             for found in in_order(futures, 1 if playback.live else 2 * workers):
+                seen_anyone = seen_anyone or bool(found[0])
                 yield from people.see(*found)
     except Rejected as error:
         faults.append(error)
     finally:
         # A question to a busy service must not hold up Ctrl-C.
         askers.shutdown(wait=False, cancel_futures=True)
+    if not (seen_anyone or faults):
+        yield Result(video.name, error="no face found in any frame")
     yield from (Result(video.name, error=str(fault)) for fault in faults)

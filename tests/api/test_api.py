@@ -1,12 +1,19 @@
+import io
 from itertools import count, islice
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 import pytest
+from PIL import Image
 
 import morf_dist
+from morf_dist.api.inputs import entries
 from morf_dist.core.model import default_model
 from morf_dist.evaluation.synthetic import synthetic_photo
 from morf_dist.inputs.decoding import encode
+from tests.inputs.test_decoding import turned
 
 
 def photo(person, light=(0, 0)):
@@ -29,12 +36,61 @@ def test_every_form_of_a_probe_gets_the_same_answer(gallery, tmp_path):
     path.write_bytes(encode(pixels))
     rgb = np.dstack([pixels] * 3)
     forms = [path, str(path), tmp_path, [path], path.read_bytes(), pixels, pixels / 255, rgb]
-    forms += [rgb[None], iter([pixels])]
+    forms += [rgb[None], iter([pixels]), Image.fromarray(rgb), [io.BytesIO(encode(pixels))]]
+    forms += [
+        Image.open(io.BytesIO(turned(pixels, 6, "PNG"))),
+        Image.fromarray(pixels).convert("P"),
+    ]
+    frame = pd.DataFrame({"path": [str(path)]})
+    table = pa.table(frame)
+    forms += [frame, frame["path"], frame["path"].to_numpy(), table, table["path"]]
     results = [
         result for form in forms for result in morf_dist.identify(gallery, form, cluster="none")
     ]
     assert [result.subject for result in results] == ["Bob"] * len(forms)
     assert len({round(result.score, 3) for result in results}) == 1
+
+
+def test_an_open_file_is_read_whole(gallery, tmp_path):
+    with (tmp_path / "a.png").open("w+b") as file:
+        file.write(encode(photo(0)))
+        assert morf_dist.verify(gallery, "Ann", file).subject == "Ann"
+    with (tmp_path / "a.png").open() as text, pytest.raises(morf_dist.UsageError, match="binary"):
+        morf_dist.verify(gallery, "Ann", text)
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        pd.DataFrame({"Subject": [7, None], "path": [Path("a.png"), "a.png"], "azimuth": [5, 6]}),
+        pd.DataFrame({"subject": ["7", pd.NA], "path": "a.png", "azimuth": 5}).set_index("subject"),
+        pa.table({"subject": [7, None], "path": ["a.png"] * 2, "azimuth": [5, 6]}),
+        pa.record_batch({"subject": [7, None], "path": ["a.png"] * 2, "azimuth": [5, 6]}),
+    ],
+)
+def test_a_data_frame_is_a_source_table(table, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("a.png").write_bytes(encode(photo(0)))
+    (named, unnamed), size = entries(table, labelled=True)
+    assert (named.subject, named.path, size) == ("7", str(tmp_path / "a.png"), 2)
+    assert named.columns == {"azimuth": "5"}
+    assert unnamed.reason == "row 2 has no subject"
+
+
+def test_a_data_frame_without_paths_says_so(gallery):
+    with pytest.raises(morf_dist.UsageError, match="data frame has no 'path' column"):
+        morf_dist.identify(gallery, pd.DataFrame({"file": ["a.png"]}))
+
+
+def test_whole_numbers_are_names(tmp_path):
+    options = {"align": "none", "lights": 1, "matcher": "l1"}
+    morf_dist.enroll({0: photo(0), np.int64(7): photo(1)}, tmp_path, **options)
+    morf_dist.enroll(photo(2), tmp_path, subject=8)
+    assert morf_dist.subjects(tmp_path) == ["0", "7", "8"]
+    assert morf_dist.verify(tmp_path, 7, photo(1)).candidates[0].subject == "7"
+    assert morf_dist.remove(tmp_path, [0]).removed == ("0",)
+    with pytest.raises(morf_dist.UsageError, match="whole number"):
+        morf_dist.enroll({1.5: photo(0)}, tmp_path)
 
 
 def test_a_bad_probe_fails_alone(gallery):

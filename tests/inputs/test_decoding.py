@@ -12,7 +12,7 @@ from PIL import Image
 
 from morf_dist.core.errors import Rejected
 from morf_dist.inputs import decoding
-from morf_dist.inputs.decoding import decode, encode
+from morf_dist.inputs.decoding import decode, encode, pixel_count
 
 pillow_heif.register_heif_opener()
 pytestmark = pytest.mark.filterwarnings("ignore:::PIL.Image", "ignore:::PIL.TiffImagePlugin")
@@ -20,7 +20,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:::PIL.Image", "ignore:::PIL.Tiff
 COLOUR = cv2.resize(np.random.default_rng(0).integers(30, 226, (4, 3, 3), np.uint8), (96, 128))
 GREY = COLOUR[..., 0].copy()
 LOSSY = {"JPEG": {"quality": 98}, "HEIF": {"quality": 95}, "AVIF": {"quality": 95}}
-EXACT = {"PNG": {}, "PPM": {}, "TIFF": {}, "BMP": {}, "WEBP": {"lossless": True}}
+EXACT = {"PNG": {}, "PPM": {}, "TIFF": {}, "BMP": {}, "WEBP": {"lossless": True}, "JPEG2000": {}}
 
 # How a camera stores an upright picture under each EXIF orientation.
 AS_STORED = {
@@ -122,7 +122,53 @@ def test_the_first_of_several_frames(format):
 
 def test_damaged_exif_does_not_cost_the_photo():
     for format in ("JPEG", "PNG", "WEBP"):
-        assert_twin(saved(COLOUR, format, exif=b"Exif\0\0not a TIFF header"), COLOUR, format)
+        for exif in (b"not a TIFF header", b"II*\0\x08", b"II*\0\x08\0\0\0\x05\0\x12"):
+            assert_twin(saved(COLOUR, format, exif=b"Exif\0\0" + exif), COLOUR, format)
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}])
+@pytest.mark.parametrize("tail", [b"", b"\0\0\0\x18ftypmp42" + b"\x07\xff\xc8" * 99])
+def test_a_jpeg_needs_no_end_marker(options, tail):
+    data = saved(COLOUR, "JPEG", **options)
+    assert (decode(data[:-2] + tail) == decode(data)).all()
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}])
+def test_a_jpeg_that_lacks_more_than_its_end_marker_is_rejected(options):
+    data = saved(COLOUR, "JPEG", **options)
+    for end in [*range(20, len(data) - 16, 37), data.rindex(b"\xff\xc4")]:
+        with pytest.raises(Rejected, match="truncated or damaged"):
+            decode(data[:end])
+
+
+@pytest.mark.parametrize("kind", [np.float32, np.float64])
+@pytest.mark.parametrize("clean", [COLOUR, GREY])
+def test_a_tiff_of_floats(clean, kind):
+    stored = clean[..., ::-1] if clean.ndim == 3 else clean
+    data = cv2.imencode(".tif", (stored / 255).astype(kind))[1].tobytes()
+    assert_twin(data, clean, "TIFF")
+    assert pixel_count(data) == GREY.size
+
+
+@pytest.mark.parametrize("orientation", AS_STORED)
+def test_a_tiff_of_floats_is_turned_upright(orientation):
+    assert_twin(turned(GREY.astype(np.float32), orientation, "TIFF"), GREY, "TIFF")
+
+
+@pytest.mark.parametrize("format", ["PNG", "HEIF"])
+@pytest.mark.parametrize("orientation", [1, 6])
+def test_strips_that_wait_on_disk_give_the_same_picture(monkeypatch, format, orientation):
+    data = turned(COLOUR, orientation, format)
+    whole = decode(data)
+    monkeypatch.setattr("morf_dist.inputs.pixels._STRIP_PIXELS", 1000)
+    monkeypatch.setattr("morf_dist.inputs.pixels._MOST_PIXELS_TWICE", 0)
+    assert (decode(data) == whole).all()
+
+
+@pytest.mark.parametrize("format", [*LOSSY, *EXACT, "GIF"])
+def test_pixels_are_counted_from_the_header(format):
+    assert pixel_count(saved(COLOUR, format)) == GREY.size
+    assert pixel_count(saved(COLOUR, format)[:9]) == 0
 
 
 @pytest.mark.parametrize("format", [*LOSSY, *EXACT, "GIF"])
@@ -134,7 +180,13 @@ def test_a_truncated_image_is_rejected(format):
 
 @pytest.mark.parametrize(
     ("data", "cause"),
-    [(b"", "empty"), (b"<html>Not found</html>", "not a JPEG"), (b"%!PS-Adobe-3.0", "not a JPEG")],
+    [
+        (b"", "empty"),
+        (b"<html>Not found</html>", "not a JPEG"),
+        (b"%!PS-Adobe-3.0", "not a JPEG"),
+        (b"\xff\x0a" + bytes(30), "JPEG XL files are not read"),
+        (b"\0\0\0\x18ftypmp42" + bytes(30), "it is a video"),
+    ],
 )
 def test_other_files_are_rejected(data, cause):
     with pytest.raises(Rejected, match=cause):

@@ -1,5 +1,6 @@
 import os
 import unicodedata
+from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
@@ -11,10 +12,12 @@ from hypothesis import strategies as st
 
 from morf_dist.core.errors import MorfError, Rejected, UsageError
 from morf_dist.core.results import Reject
-from morf_dist.core.storage import write_bytes
+from morf_dist.core.storage import Unavailable, write_bytes
 from morf_dist.inputs.decoding import encode
-from morf_dist.inputs.sources import Entry, list_file, list_source
+from morf_dist.inputs.files import File, with_format
+from morf_dist.inputs.sources import Entry, VideoFile, list_file, list_source
 from morf_dist.inputs.tables import _unmarked, as_text
+from tests.s3 import s3_client
 
 IMAGE = encode(np.arange(64, dtype=np.uint8).reshape(8, 8))
 DECOMPOSED = unicodedata.normalize("NFD", "José")
@@ -51,6 +54,88 @@ def test_clutter_is_passed_over(root):
     make(root, "gallery/segments/1/crops/c/0/0/0", data=b"BM" * 99)
     make(root, "ann/_SUCCESS", data=b"")
     assert labels(root) == ["ann"]
+
+
+def test_bins_and_snapshots_are_not_people_and_are_mentioned(root, caplog):
+    bins = ["#recycle", "#snapshot", "@Recycle", "@Recently-Snapshot", "$Recycle.Bin", "~snapshot"]
+    make(root, "#1 fan/1.jpg", "@ann/1.jpg", *(f"{name}/bo/{n}.jpg" for name in bins for n in "12"))
+    make(root, "@ann/2.jpg.part", "@ann/._1.jpg", "@ann/@eaDir/1.jpg")
+    assert labels(root) == ["#1 fan", "@ann"]
+    [message] = caplog.messages
+    assert "/#recycle'" in message
+    assert "and 4 more" in message
+
+
+def test_no_photo_or_video_goes_unmentioned(root):
+    make(root, "a/1.jxl", "a/2.psd", "a/3.mp4", "a/4.jpg.1")
+    make(root, "a/5", data=b"\0\0\0\x0cJXL \r\n\x87\n")
+    make(root, "a/6.MOD", data=b"\0\0\x01\xba" + bytes(20))
+    make(root, "a/go.mod", "a/BMW.txt", data=b"BMW module example.com/faces\n")
+    make(root, "a/song.m4a", data=b"\0\0\0\x18ftypM4A " + bytes(20))
+    causes = ["JPEG XL", "Photoshop", "a video", "a", "JPEG XL", "a video"]
+    for label, cause in zip(labels(root), causes, strict=True):
+        assert cause in label
+    videos = [e.path for e in list_source(root, labelled=False) if isinstance(e, VideoFile)]
+    assert videos == [f"{root}/a/3.mp4", f"{root}/a/6.MOD"]
+
+
+def test_an_odd_key_costs_no_other_photo(s3):
+    make(s3, "p/a/1.png", "p/z/1.png")
+    bucket = s3.removeprefix("s3://")
+    for key, data in {"b//1.png": IMAGE, "b/./2.png": IMAGE, "b/Icon\r": b"", "c//": b""}.items():
+        s3_client().put_object(Bucket=bucket, Key=f"p/{key}", Body=data)
+    first, *odd, last = labels(f"{s3}/p")
+    assert (first, last, len(odd)) == ("a", "z", 2)
+    assert all("rename it" in label for label in odd)
+
+
+def test_an_outage_is_never_a_rejection(s3):
+    make(s3, "a.png", "b")
+    photo, unnamed = list_source(s3, labelled=False)
+    bucket = s3.removeprefix("s3://")
+    for key in ("a.png", "b"):
+        s3_client().delete_object(Bucket=bucket, Key=key)
+    with pytest.raises(Rejected):
+        photo.read()
+    s3_client().delete_bucket(Bucket=bucket)
+    with pytest.raises(Unavailable):
+        photo.read()
+    with pytest.raises(Unavailable):
+        with_format(File(unnamed.path, len(IMAGE)))
+
+
+def test_a_folder_may_be_deeper_than_pythons_calls(tmp_path):
+    folders = list(accumulate("a" * 1200, Path.joinpath, initial=tmp_path))[1:]
+    for folder in folders:
+        folder.mkdir()
+    (photo := folders[-1] / "1.png").write_bytes(IMAGE)
+    try:
+        assert labels(tmp_path) == ["a"]
+    finally:  # pytest's own clean-up is recursive.
+        photo.unlink()
+        for folder in reversed(folders):
+            folder.rmdir()
+
+
+def test_a_link_to_a_missing_folder_is_mentioned(tmp_path):
+    (make(tmp_path, "ann/1.jpg") / "bob").symlink_to("unmounted/bob")
+    assert labels(tmp_path) == ["ann", "rejected: the file does not exist"]
+
+
+def test_a_path_from_windows_is_explained(root):
+    rows = [
+        "subject,path",
+        "a,pics\\ann.jpg",
+        "a,C:\\Pics\\Ann.JPG",
+        "a,\\\\nas\\Ann.JPG",
+        "a,Pics/b.jpg",
+    ]
+    make(make(root, "Pics/Ann.JPG"), "t.csv", data="\n".join(rows).encode())
+    case, drive, share, missing = labels(f"{root}/t.csv")
+    assert f"{root}/Pics/Ann.JPG differs only in letter case" in case
+    assert "Windows" in drive
+    assert "Windows" in share
+    assert missing == "rejected: the file does not exist"
 
 
 def test_an_unusable_file_is_rejected_alone(root):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from morf_dist.core.errors import Rejected, UsageError
-from morf_dist.core.storage import write_bytes
+from morf_dist.core.storage import Unavailable, write_bytes
 from morf_dist.inputs import frames
 from morf_dist.inputs.playback import played
 from morf_dist.inputs.video import Video
@@ -56,6 +56,33 @@ def test_wide_pixels_are_made_square(tmp_path):
     assert difference(frame, UPRIGHT) < 3
 
 
+def tagged(path, planes, colorspace, color_range):
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("libx264", 10, {"crf": "0"})
+        settings = stream.codec_context
+        settings.height, settings.width = planes.shape[1:]
+        settings.pix_fmt, settings.colorspace = "yuv444p", colorspace
+        settings.color_range = color_range
+        frame = av.VideoFrame.from_ndarray(planes.round().astype(np.uint8), "yuv444p")
+        container.mux(stream.encode(frame) + stream.encode())
+    return path
+
+
+@pytest.mark.parametrize(("color_range", "black", "white"), [(1, 16, 235), (2, 0, 255)])
+def test_ycgco_keeps_its_colours(tmp_path, color_range, black, white):
+    clean = np.dstack([UPRIGHT, UPRIGHT // 2, 255 - UPRIGHT])
+    r, g, b = np.moveaxis(black + clean * ((white - black) / 255), 2, 0)
+    planes = np.stack([g / 2 + (r + b) / 4, g / 2 - (r + b) / 4 + 127.9, (r - b) / 2 + 127.9])
+    [frame] = read(tagged(tmp_path / "a.mkv", planes, 8, color_range))
+    assert np.abs(frame.pixels().astype(int) - clean).max() <= 3
+
+
+def test_colours_that_cannot_be_converted_are_named(tmp_path):
+    [frame] = read(tagged(tmp_path / "a.mkv", np.zeros((3, 16, 16)), 14, 1))
+    with pytest.raises(Rejected, match="matrix coefficients 14"):
+        frame.pixels()
+
+
 def test_a_title_in_another_encoding_does_no_harm(tmp_path):
     def prepare(stream):
         stream.metadata["title"] = "Cafe door"
@@ -71,6 +98,8 @@ def test_a_video_on_s3(tmp_path, s3):
     assert len(read(f"{s3}/a.mp4")) == 3
     with pytest.raises(Rejected, match="does not exist"):
         read(f"{s3}/b.mp4")
+    with pytest.raises(Unavailable):
+        read(f"{s3}-gone/a.mp4")
 
 
 @pytest.mark.parametrize("content", [b"", b"just some words\n" * 20])

@@ -38,8 +38,16 @@ def test_a_passer_by_is_one_track_with_a_look_each_second(gallery, tmp_path):
     assert [r.box[0] for r in results] == pytest.approx([20, 95, 170], abs=8)
 
 
-def test_a_video_of_nobody_has_no_results(opened, tmp_path):
-    assert list(opened.identify(film(tmp_path / "a.mp4", [scene()] * 5))) == []
+def test_a_video_of_nobody_says_so(opened, tmp_path):
+    [result] = opened.identify(film(tmp_path / "a.mp4", [scene()] * 5))
+    assert result.error == "no face found in any frame"
+
+
+@pytest.mark.parametrize("ending", ["mp4", "mkv", "ts", "m2ts", "vob", "avi", "flv", "asf", "h264"])
+def test_a_video_in_a_folder_is_known_by_its_content(opened, tmp_path, ending):
+    film(tmp_path / f"a.{ending}", walk(face(1), 3, 20, 22))
+    video = (tmp_path / f"a.{ending}").rename(tmp_path / "a.MOD")
+    assert {(r.probe, r.subject) for r in opened.identify(tmp_path)} == {(str(video), "Ada")}
 
 
 def test_a_face_in_a_single_frame_is_seen(opened, tmp_path):
