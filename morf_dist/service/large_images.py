@@ -5,12 +5,14 @@ Only the faces found in them are sent there.
 """
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 from starlette.concurrency import run_in_threadpool
 
-from morf_dist.core.results import Reject
+from morf_dist.core.face import Face
+from morf_dist.core.results import Reject, Result
 from morf_dist.core.settings import Align
 from morf_dist.inputs.decoding import pixel_count
 from morf_dist.inputs.sources import Entry
@@ -28,21 +30,39 @@ class LargeImages:
         self._large = ThreadPoolExecutor(4, thread_name_prefix="morf-large")
         self._huge = ThreadPoolExecutor(1, thread_name_prefix="morf-huge")
 
-    async def reduce(self, probe: Probe, align: Align | None, all_faces: bool) -> list[Probe]:
-        """The faces of a large image, or why it has none. Any other probe comes back as it is."""
-        data = probe.data if isinstance(probe, Entry) else None
-        if not data:
-            return [probe]
-        is_small = len(data) <= _SMALL_FILE_BYTES
-        pixels = pixel_count(data) if is_small else await run_in_threadpool(pixel_count, data)
+    async def results(
+        self,
+        probe: Probe,
+        search: Callable[[Probe], Awaitable[list[Result]]],
+        align: Align | None,
+        all_faces: bool = False,
+    ) -> list[Result]:
+        """What `search` gives for `probe`. Of a large image, it is passed only the faces."""
+        pixels = await _pixels(probe)
         if pixels <= limits.LARGE_PIXELS:
-            return [probe]
+            return await search(probe)
         queue = self._huge if pixels > limits.HUGE_PIXELS else self._large
-        return await asyncio.wrap_future(queue.submit(self._find_faces, probe, align, all_faces))
-
-    def _find_faces(self, probe: Probe, align: Align | None, all_faces: bool) -> list[Probe]:
-        found = faces_of(probe, None, FaceChoice(align or self._gallery_align(), all_faces))
-        return [
+        found = await asyncio.wrap_future(queue.submit(self._find_faces, probe, align, all_faces))
+        parts = [
             FoundFace(probe.path, face) if face else Reject(probe.path, str(record.error))
             for record, face in found
         ]
+        answers = await asyncio.gather(*map(search, parts))
+        # The pool saw single faces, so it cannot know how many the image shows.
+        return [
+            replace(result, faces=record.faces)
+            for (record, _), [result] in zip(found, answers, strict=True)
+        ]
+
+    def _find_faces(
+        self, probe: Probe, align: Align | None, all_faces: bool
+    ) -> list[tuple[Result, Face | None]]:
+        return faces_of(probe, None, FaceChoice(align or self._gallery_align(), all_faces))
+
+
+async def _pixels(probe: Probe) -> int:
+    if not (isinstance(probe, Entry) and probe.data):
+        return 0
+    if len(probe.data) <= _SMALL_FILE_BYTES:
+        return pixel_count(probe.data)
+    return await run_in_threadpool(pixel_count, probe.data)

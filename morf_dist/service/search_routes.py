@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, NamedTuple
 
 from fastapi import APIRouter, Query, Request, WebSocket
@@ -71,9 +72,9 @@ class Answers:
 
 
 def search_routes(backend: Backend, metrics: Metrics) -> APIRouter:
-    def search(options: _Options, probes: list[Probe]) -> list[Answer]:
+    def search(options: _Options, probes: list[Probe]) -> list[list[Result]]:
         metrics.batch_size.observe(len(probes))
-        return list(map(Answer, backend.searcher().identify_batch(probes, **options._asdict())))
+        return backend.searcher().identify_batch(probes, **options._asdict())
 
     router, batcher = APIRouter(tags=["search"]), Batcher(search, backend.batch, backend.replicas)
     metrics.gauge("morf_waiting_images", "Images waiting for the pool.", lambda: batcher.waiting)
@@ -81,11 +82,10 @@ def search_routes(backend: Backend, metrics: Metrics) -> APIRouter:
     large_images = LargeImages(lambda: backend.searcher().gallery.recipe.align)
 
     async def answer(options: _Options, probe: Probe) -> Answer:
-        parts = await large_images.reduce(probe, options.align, options.all_faces)
-        searches = [asyncio.wrap_future(batcher.submit(options, part)) for part in parts]
-        return Answer(
-            [result for each in await asyncio.gather(*searches) for result in each.results]
-        )
+        def submit(probe: Probe) -> asyncio.Future[list[Result]]:
+            return asyncio.wrap_future(batcher.submit(options, probe))
+
+        return Answer(await large_images.results(probe, submit, options.align, options.all_faces))
 
     def require_room() -> None:
         if batcher.waiting >= limits.WAITING_IMAGES_PER_CORE * backend.cores:
@@ -113,10 +113,14 @@ def search_routes(backend: Backend, metrics: Metrics) -> APIRouter:
         """A result whose `subject` is the name if the image shows that person, and else null."""
         require_room()
         name, probe = given_name(query.subject), (await one_upload(request)).probe()
-        [probe] = await large_images.reduce(probe, query.align, all_faces=False)
-        return await asyncio.to_thread(
-            lambda: backend.searcher().verify(name, probe, fpir=query.fpir, align=query.align)
+
+        def compare(probe: Probe) -> list[Result]:
+            return [backend.searcher().verify(name, probe, fpir=query.fpir, align=query.align)]
+
+        [result] = await large_images.results(
+            probe, partial(asyncio.to_thread, compare), query.align
         )
+        return result
 
     @router.websocket("/identify/stream")
     async def identify_stream(socket: WebSocket, query: Annotated[_Search, Query()]) -> None:
