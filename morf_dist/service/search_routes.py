@@ -2,7 +2,6 @@
 
 import asyncio
 from dataclasses import dataclass
-from functools import partial
 from typing import Annotated, NamedTuple
 
 from fastapi import APIRouter, Query, Request, WebSocket
@@ -114,12 +113,12 @@ def search_routes(backend: Backend, metrics: Metrics) -> APIRouter:
         require_room()
         name, probe = given_name(query.subject), (await one_upload(request)).probe()
 
-        def compare(probe: Probe) -> list[Result]:
-            return [backend.searcher().verify(name, probe, fpir=query.fpir, align=query.align)]
+        async def compare(probe: Probe) -> list[Result]:
+            return await asyncio.to_thread(
+                lambda: [backend.searcher().verify(name, probe, fpir=query.fpir, align=query.align)]
+            )
 
-        [result] = await large_images.results(
-            probe, partial(asyncio.to_thread, compare), query.align
-        )
+        [result] = await large_images.results(probe, compare, query.align)
         return result
 
     @router.websocket("/identify/stream")

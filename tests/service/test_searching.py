@@ -49,8 +49,9 @@ def test_all_faces_gives_a_box_for_each(client):
 
 def test_an_aligned_face_is_answered_like_its_photo(client):
     face, kind = pack_face(main_face(decode(photo(3)), "auto")), {"Content-Type": MEDIA_TYPE}
-    answer = client.post("/identify", content=face, headers=kind).json()
-    assert answer == client.post("/identify", content=photo(3)).json()
+    [result] = client.post("/identify", content=face, headers=kind).json()["results"]
+    [of_photo] = client.post("/identify", content=photo(3)).json()["results"]
+    assert result == of_photo | {"faces": None}
     assert "bytes" in client.post("/verify?subject=Ada", content=b"1", headers=kind).json()["error"]
 
 
