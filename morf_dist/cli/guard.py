@@ -1,12 +1,16 @@
 """Before any command runs: none of its outputs may be one of its inputs."""
 
 from collections.abc import Iterable, Mapping
+from itertools import chain
 from typing import Any
 
 from typer.core import TyperCommand
 
 # By the names that the commands give their parameters.
-_READ = ("source", "image", "images", "probes", "textures", "model", "network", "config", "configs")
+_READ = (
+    *("source", "photos", "image", "images", "probes", "textures"),
+    *("model", "network", "config", "configs"),
+)
 _WRITTEN = ("out", "rejects")
 
 
@@ -17,7 +21,7 @@ class GuardedCommand(TyperCommand):
             from morf_dist.inputs.overwriting import check_outputs
 
             inputs = _given(ctx.params, (name for name in _READ if name not in written))
-            galleries = _given(ctx.params, ["gallery"])
+            galleries = _given(ctx.params, ["gallery", "new"])
             # With --server, the one argument is the SOURCE.
             if ctx.params.get("server"):
                 inputs, galleries = inputs + galleries, []
@@ -26,5 +30,9 @@ class GuardedCommand(TyperCommand):
 
 
 def _given(parameters: Mapping[str, Any], names: Iterable[str]) -> list[str]:
-    values = filter(None, map(parameters.get, names))
-    return [each for value in values for each in ([value] if isinstance(value, str) else value)]
+    values = map(parameters.get, names)
+    given = chain.from_iterable(
+        each if isinstance(each, tuple | list) else [each] for each in values
+    )
+    # `images` is also the name of a switch.
+    return [each for each in given if each and isinstance(each, str)]

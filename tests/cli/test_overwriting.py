@@ -30,6 +30,8 @@ PROBE, PHOTO = f"probes/{name(0)}.png", f"photos/{name(0)}.png"
         ("enroll photos gallery --rejects", "gallery/zarr.json"),
         ("enroll photos new --model m.npz --rejects", "m.npz"),
         ("enroll photos new --network m.npz --rejects", "m.npz"),
+        ("enroll photos gallery --images --rejects", PHOTO),
+        ("rebuild gallery new --photos photos --rejects", PHOTO),
         ("export gallery new --probes probes --rejects", PROBE),
         ("train photos --textures probes", PROBE),
     ],
