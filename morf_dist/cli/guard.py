@@ -25,8 +25,20 @@ class GuardedCommand(TyperCommand):
             # With --server, the one argument is the SOURCE.
             if ctx.params.get("server"):
                 inputs, galleries = inputs + galleries, []
+            for config in _given(ctx.params, ["configs"]):
+                inputs += _named_in(config, ctx.params["data"])
             check_outputs(outputs, inputs, galleries)
         return super().invoke(ctx)
+
+
+def _named_in(experiment: str, data: str | None) -> list[str]:
+    """The sources, model and network of an experiment's config."""
+    from morf_dist.evaluation.config import Selection, load_config
+
+    config = dict(load_config(experiment, data))
+    selections = [dict(each) for each in config.values() if isinstance(each, Selection)]
+    sources = (path for each in selections for path in _given(each, ["source", "not_in"]))
+    return [*sources, *_given(config, ["model", "network"])]
 
 
 def _given(parameters: Mapping[str, Any], names: Iterable[str]) -> list[str]:

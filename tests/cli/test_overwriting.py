@@ -32,12 +32,14 @@ PROBE, PHOTO = f"probes/{name(0)}.png", f"photos/{name(0)}.png"
         ("enroll photos new --network m.npz --rejects", "m.npz"),
         ("enroll photos gallery --images --rejects", PHOTO),
         ("rebuild gallery new --photos photos --rejects", PHOTO),
+        ("evaluate e.toml --rejects", "t.csv"),
         ("export gallery new --probes probes --rejects", PROBE),
         ("train photos --textures probes", PROBE),
     ],
 )
 def test_an_output_is_never_an_input(here, command, victim, link):
     Path("t.csv").write_text(f"path\n{PROBE}\ncut.jpg\n")
+    Path("e.toml").write_text('[photos]\nsource = "t.csv"\n')
     for file in ("c.toml", "m.npz", "old.csv", "cut.jpg"):
         Path(file).write_text("# kept\n")
     before = Path(victim).read_bytes()
