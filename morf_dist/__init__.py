@@ -9,12 +9,14 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 _EXPORTS = {
     "api.enrolling": ("enroll", "rebuild", "train"),
+    "api.faces": ("compare", "describe"),
+    "api.relit_images": ("relit_images",),
     "api.pictures": ("export", "relight"),
     "api.searching": ("calibrate", "identify", "open_gallery", "open_server", "verify"),
     "api.upkeep": ("check", "info", "optimize", "remove", "subjects"),
     "core.errors": ("MorfError", "Rejected", "UsageError"),
     "core.person": ("Fit",),
-    "core.results": ("Candidate", "Reject", "Result"),
+    "core.results": ("Candidate", "Comparison", "Description", "Reject", "Result"),
     "inputs.arrivals": ("watch",),
     "evaluation.experiments": ("evaluate",),
     "matching.matcher": ("ImageMatcher", "Matcher"),
@@ -26,8 +28,11 @@ if TYPE_CHECKING:
     from morf_dist.api.enrolling import enroll as enroll
     from morf_dist.api.enrolling import rebuild as rebuild
     from morf_dist.api.enrolling import train as train
+    from morf_dist.api.faces import compare as compare
+    from morf_dist.api.faces import describe as describe
     from morf_dist.api.pictures import export as export
     from morf_dist.api.pictures import relight as relight
+    from morf_dist.api.relit_images import relit_images as relit_images
     from morf_dist.api.searching import calibrate as calibrate
     from morf_dist.api.searching import identify as identify
     from morf_dist.api.searching import open_gallery as open_gallery
@@ -43,6 +48,8 @@ if TYPE_CHECKING:
     from morf_dist.core.errors import UsageError as UsageError
     from morf_dist.core.person import Fit as Fit
     from morf_dist.core.results import Candidate as Candidate
+    from morf_dist.core.results import Comparison as Comparison
+    from morf_dist.core.results import Description as Description
     from morf_dist.core.results import Reject as Reject
     from morf_dist.core.results import Result as Result
     from morf_dist.evaluation.experiments import evaluate as evaluate

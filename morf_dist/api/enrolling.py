@@ -1,9 +1,10 @@
 """Building a model, enrolling people with it, and rebuilding a gallery."""
 
+import os
 from functools import partial
 from pathlib import Path
 
-from morf_dist.api.inputs import Photos, Progress, entries
+from morf_dist.api.inputs import Name, Photos, Progress, entries
 from morf_dist.api.models import chosen_model
 from morf_dist.core.errors import UsageError
 from morf_dist.core.model import Model
@@ -14,6 +15,7 @@ from morf_dist.enrolment import enrol
 from morf_dist.enrolment.rebuild import rebuild as rebuild_gallery
 from morf_dist.execution.connect import connect
 from morf_dist.gallery.gallery import Gallery
+from morf_dist.inputs.overwriting import check_outputs
 from morf_dist.matching.matcher import MATCHERS, matcher_class
 
 
@@ -33,6 +35,10 @@ def train(
 
     if Path(model).is_dir():
         raise UsageError(f"{model} is a folder; name the file to write, such as model.npz")
+    sources = [
+        os.fspath(each) for each in (photos, textures) if isinstance(each, str | os.PathLike)
+    ]
+    check_outputs([os.fspath(model)], sources)
     recipe = Recipe(align=align or Recipe.align)
     lit, size = entries(photos, labelled=True)
     plain, more = entries(textures, labelled=True)
@@ -47,7 +53,7 @@ def enroll(
     photos: Photos,
     gallery: Location,
     *,
-    subject: str | None = None,
+    subject: Name | None = None,
     model: Model | Location | None = None,
     relight: str | None = None,
     matcher: str | None = None,

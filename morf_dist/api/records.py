@@ -108,7 +108,7 @@ class _Tsv(_Csv):
 
 
 def _cell(value: Any) -> Any:
-    if isinstance(value, tuple | list):
+    if isinstance(value, tuple | list | dict):
         return json.dumps(value, ensure_ascii=False)
     return as_text(value) if isinstance(value, str) else value
 
@@ -144,6 +144,8 @@ def _arrow_type(hint: Any) -> Any:
         return _arrow_type(get_args(hint)[0])
     if get_origin(hint) is tuple:
         return pa.list_(_arrow_type(get_args(hint)[0]))
+    if get_origin(hint) is dict:
+        return pa.map_(*map(_arrow_type, get_args(hint)))
     if is_dataclass(hint):
         return pa.struct({name: _arrow_type(each) for name, each in get_type_hints(hint).items()})
     return {str: pa.string(), float: pa.float64(), int: pa.int64(), bool: pa.bool_()}[hint]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from morf_dist.cli import network_options, options
-from morf_dist.cli.reporting import counted, progress, refuse_to_overwrite, rejections, say
+from morf_dist.cli.reporting import counted, progress, rejections, say
 from morf_dist.core.errors import MorfError
 from morf_dist.core.results import Reject
 from morf_dist.core.settings import Recipe
@@ -47,7 +47,6 @@ def train(
     """
     from morf_dist.api import enrolling
 
-    refuse_to_overwrite(model, source, textures)
     with rejections(rejects, source) as reject:
         with progress("Training"):
             learned, left_out = enrolling.train(

@@ -38,6 +38,38 @@ class Result:
     """How many faces of about this size the photo has; with `all_faces`, how many in all."""
     quality: float | None = None
     """From 0 to 1: how likely a face like this is to match its person."""
+    attributes: dict[str, str] | None = None
+    """Those of the person who is named."""
+    columns: dict[str, str] | None = None
+    """The other cells of the probe's row, if it came from a table."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Whether two photos show one person. All but `error` are None if one cannot be used."""
+
+    same: bool | None = None
+    score: float | None = None
+    threshold: float | None = None
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Description:
+    """One face of a photo, or why the photo gave none."""
+
+    probe: str
+    box: tuple[int, int, int, int] | None = None
+    landmarks: tuple[tuple[float, float], ...] | None = None
+    """ArcFace's five as (x, y) in the photo: the eyes, the nose's tip and the mouth's corners."""
+    confidence: float | None = None
+    quality: float | None = None
+    azimuth: float | None = None
+    elevation: float | None = None
+    directionality: float | None = None
+    embedding: tuple[float, ...] | None = None
+    """Of length 1, so that a dot product is a cosine."""
+    error: str | None = None
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from morf_dist.enrolment.copied_photos import CopiedEntry, CopiedPhotos
 from morf_dist.enrolment.stored_photos import StoredPhotos, source_of
 from morf_dist.faces import alignment
 from morf_dist.faces.compression import compressed
+from morf_dist.faces.quality import quality, require_usable
 from morf_dist.gallery.drafts import Writer
 from morf_dist.gallery.errors import SegmentGone
 from morf_dist.gallery.gallery import Gallery
@@ -64,6 +65,7 @@ class Built:
 class _NewFace(NamedTuple):
     origin: Origin
     face: Face
+    quality: float
     picture: Picture | None = None
     """If it is compressed already; doing that again would lose more."""
 
@@ -153,14 +155,20 @@ class SegmentBuilder:
                 if erased("photo", origin.digest):
                     raise Rejected(REMOVED.format("photo"))
                 if isinstance(entry, CopiedEntry):
-                    faces[origin.digest] = _NewFace(origin, *copies.face(entry))
+                    face, picture = copies.face(entry)
+                    faces[origin.digest] = _NewFace(origin, face, quality(face), picture)
                 elif origin.digest not in faces:
-                    face = self._find_face(decode(data), self._recogniser.recipe.align)
-                    faces[origin.digest] = _NewFace(origin, face)
+                    faces[origin.digest] = self._new_face(origin, data)
                 outcome.new[index] = origin.digest
             except Rejected as reason:
                 outcome.rejects[index] = str(reason)
         return list(faces.values())
+
+    def _new_face(self, origin: Origin, data: bytes) -> _NewFace:
+        align = self._recogniser.recipe.align
+        face = self._find_face(decode(data), align)
+        # Photos that come aligned are taken as they are, even where no face would be found.
+        return _NewFace(origin, face, require_usable(face) if align == "auto" else quality(face))
 
     def _photos(self, new: Sequence[_NewFace]) -> Iterator[Photo]:
         if not new:
@@ -169,7 +177,7 @@ class SegmentBuilder:
         if self._gallery and self._gallery.definition.format == 1:
             return iter(photos)
         return (
-            replace(photo, picture=each.picture or compressed(each.face))
+            replace(photo, picture=each.picture or compressed(each.face), quality=each.quality)
             for photo, each in zip(photos, new, strict=True)
         )
 
