@@ -23,9 +23,10 @@ from morf_dist.gallery.gallery import Gallery
 from morf_dist.inputs.sources import given_name
 from morf_dist.inputs.video import RECONNECT
 from morf_dist.search import recalibration
-from morf_dist.search.protocol import Search
+from morf_dist.search.annotation.annotator import Annotator
+from morf_dist.search.protocol import Options, Search
 from morf_dist.search.searcher import Searcher
-from morf_dist.search.video import identify_stream
+from morf_dist.search.stream import identify_stream
 
 TOP_K = 5
 FPIR = 0.01
@@ -45,16 +46,21 @@ class OpenGallery:
         fpir: float = FPIR,
         align: Align | None = None,
         all_faces: bool = False,
+        min_face: int | None = None,
+        annotate: Location | Annotator | None = None,
         reconnect: float = RECONNECT,
     ) -> Generator[Result]:
         """A result for each photo, and for each look at a face in a video, as each is ready.
 
         `probes` may be endless, or a camera or stream, which may stay away for `reconnect` seconds.
+        Faces under `min_face` pixels wide are not looked for. The folder `annotate` gets a copy of
+        each probe with boxes and names.
         """
+        if not (annotate is None or isinstance(annotate, Annotator)):
+            annotate = Annotator(annotate, probes)
+        options = Options(top_k, fpir, align, all_faces, min_face)
         stream = photos_and_videos(probes, reconnect)
-        return identify_stream(
-            self._searcher, stream, top_k=top_k, fpir=fpir, align=align, all_faces=all_faces
-        )
+        return identify_stream(self._searcher, stream, options, annotate)
 
     def verify(
         self, subject: Name, probe: Photo, *, fpir: float = FPIR, align: Align | None = None
@@ -108,6 +114,8 @@ def identify(
     fpir: float = FPIR,
     align: Align | None = None,
     all_faces: bool = False,
+    min_face: int | None = None,
+    annotate: Location | None = None,
     matcher: str | None = None,
     exhaustive: bool = False,
     shards: int | None = None,
@@ -117,6 +125,7 @@ def identify(
     if is_live(probes):
         raise UsageError("a camera or stream may never end; use open_gallery(...).identify")
     stream, size = entries(probes, labelled=False)
+    annotator = None if annotate is None else Annotator(annotate, probes, gallery)
     with open_gallery(
         gallery,
         matcher=matcher,
@@ -126,9 +135,16 @@ def identify(
         size=size,
         photos=probes,
     ) as opened:
-        return list(
-            opened.identify(stream, top_k=top_k, fpir=fpir, align=align, all_faces=all_faces)
+        results = opened.identify(
+            stream,
+            top_k=top_k,
+            fpir=fpir,
+            align=align,
+            all_faces=all_faces,
+            min_face=min_face,
+            annotate=annotator,
         )
+        return list(results)
 
 
 def verify(

@@ -34,6 +34,18 @@ def identify(
     all_faces: Annotated[
         bool, Option("--all-faces", help="A result for each face, not only the main one.")
     ] = False,
+    min_face: Annotated[
+        int | None,
+        Option(
+            metavar="PIXELS",
+            min=1,
+            help="Look for no face narrower than this, which is faster. [default: 30]",
+        ),
+    ] = None,
+    annotate: Annotated[
+        str | None,
+        Option(metavar="DIR", help="Write each photo or video there, with boxes and names."),
+    ] = None,
     watch: Annotated[
         bool, Option("--watch", help="Go on with each photo that arrives in the folder SOURCE.")
     ] = False,
@@ -57,6 +69,7 @@ def identify(
     """Name the person in each probe, or say that they are unknown."""
     from morf_dist.api.inputs import is_live, reported
     from morf_dist.api.searching import open_gallery, open_server
+    from morf_dist.search.annotation.annotator import Annotator
 
     if server:
         if source or matcher or exhaustive or shards or cluster != "auto":
@@ -67,6 +80,7 @@ def identify(
         source = gallery
     if gallery is None or source is None:
         raise UsageError("give a GALLERY and a SOURCE, or a SOURCE and --server URL")
+    annotator = None if annotate is None else Annotator(annotate, source, "" if server else gallery)
     table = shown_as_table(out)
     with (
         _probes(source, watch) as (probes, size),
@@ -85,7 +99,14 @@ def identify(
         nullcontext() if table else progress("Identifying") as report,
     ):
         results = opened.identify(
-            probes, top_k=top_k, fpir=fpir, align=align, all_faces=all_faces, reconnect=reconnect
+            probes,
+            top_k=top_k,
+            fpir=fpir,
+            align=align,
+            all_faces=all_faces,
+            min_face=min_face,
+            annotate=annotator,
+            reconnect=reconnect,
         )
         with closing(results), result_writer(out) as write:
             # A video counts as one probe, and has any number of results.

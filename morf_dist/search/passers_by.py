@@ -4,7 +4,7 @@ The rate is divided among a track's searches, so a stranger gains nothing by lin
 name is carried over without evidence, so a trail that strays onto someone else cannot name them.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -55,19 +55,26 @@ class PassersBy:
         self._tracker = Tracker()
         self._tracks: WeakKeyDictionary[Trail, _Track] = WeakKeyDictionary()
         self._numbers = count(1)
+        self.names_in_view: list[str | None] = []
+        """For each face of the last frame, its track's name."""
 
-    def see(self, faces: Sequence[Face], frame: int, time: float) -> Iterator[Result]:
+    def see(self, faces: Sequence[Face], frame: int, time: float) -> list[Result]:
         """A result for each face that is new, has changed or is due for another look."""
-        looks = []
+        tracks, looks, results = [], [], []
         for face, trail in zip(faces, self._tracker.follow(faces, time), strict=True):
             track = self._tracks.setdefault(trail, _Track())
+            tracks.append(track)
             if trail.changed or time >= track.due:
                 answer = self._threads.submit(self._look, face, track, trail.changed)
                 looks.append((track, trail.changed, answer))
         for track, changed, answer in looks:
             result = answer.result()
             if self._decide(track, changed, result.subject, time):
-                yield replace(result, frame=frame, time=round(time, 3), track=track.number)
+                results.append(
+                    replace(result, frame=frame, time=round(time, 3), track=track.number)
+                )
+        self.names_in_view = [track.name for track in tracks]
+        return results
 
     def _look(self, face: Face, track: _Track, changed: bool) -> Result:
         probe = FoundFace(self._probe, face)

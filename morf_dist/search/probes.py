@@ -45,7 +45,7 @@ class FaceChoice(NamedTuple):
     align: Align
     all_faces: bool = False
     min_face: int | None = None
-    """With `all_faces`: the width in pixels below which faces are not looked for."""
+    """The width in pixels below which faces are not looked for."""
 
 
 def describe(
@@ -78,12 +78,13 @@ def _find(probe: Entry | FoundFace, choice: FaceChoice) -> tuple[list[Face], int
     if isinstance(probe, FoundFace):
         return [probe.face], None
     image = decode(probe.read())
-    if not choice.all_faces:
+    if not (choice.all_faces or choice.min_face):
         face, count = main_face_and_count(image, choice.align)
         return [face], count
     if faces := find_faces(image, choice.align, smallest=choice.min_face):
-        return faces, len(faces)
-    raise Rejected("no face found")
+        return faces if choice.all_faces else faces[:1], len(faces)
+    wanted = f" that is {choice.min_face} pixels wide or more" if choice.min_face else ""
+    raise Rejected(f"no face found{wanted}")
 
 
 def _record(path: str, face: Face, count: int | None, field: LogField | None) -> Result:

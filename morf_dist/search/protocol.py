@@ -1,11 +1,21 @@
 """What a stream needs of a gallery, whether that is open here or behind a service."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from morf_dist.core.results import Result
 from morf_dist.core.settings import Align
 from morf_dist.search.probes import Probe
+
+
+class Options(NamedTuple):
+    """What all the probes of one search have in common."""
+
+    top_k: int
+    fpir: float
+    align: Align | None
+    all_faces: bool
+    min_face: int | None
 
 
 class Search(Protocol):
@@ -19,6 +29,7 @@ class Search(Protocol):
         fpir: float,
         align: Align | None,
         all_faces: bool,
+        min_face: int | None,
     ) -> Iterator[Result]: ...
 
     def identify_batch(

@@ -1,67 +1,50 @@
-"""Identify everything in a stream of photos and videos."""
+"""Identify everyone who passes by in a video."""
 
 import os
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from contextlib import nullcontext
+from typing import TYPE_CHECKING
 
+from morf_dist.core.arrays import Array
 from morf_dist.core.errors import Rejected
 from morf_dist.core.face import Face
 from morf_dist.core.results import Result
-from morf_dist.core.settings import Align
 from morf_dist.execution.executor import in_order
 from morf_dist.faces.alignment import find_faces
 from morf_dist.inputs.video import Video
+from morf_dist.search.orientation import with_turns
 from morf_dist.search.passers_by import PassersBy
-from morf_dist.search.probes import Probe
-from morf_dist.search.protocol import Search
+from morf_dist.search.protocol import Options, Search
 
 if TYPE_CHECKING:
     from morf_dist.inputs.frames import Frame
+    from morf_dist.search.annotation.annotator import Annotator
 
 _MOST_THREADS = 8
 
 
-def identify_stream(
-    search: Search,
-    stream: Iterable[Probe | Video],
-    *,
-    top_k: int,
-    fpir: float,
-    align: Align | None,
-    all_faces: bool,
-) -> Generator[Result]:
-    """Results in the order of `stream`, each as soon as it is ready."""
-    search.identify_batch([], top_k=top_k, fpir=fpir, align=align)
-
-    def results() -> Generator[Result]:
-        items: Iterable[Any] = stream
-        for are_videos, run in groupby(items, lambda item: isinstance(item, Video)):
-            if are_videos:
-                for video in run:
-                    # However the gallery's photos were aligned, faces move about in a video.
-                    yield from _identify_video(search, video, top_k, fpir, align or "auto")
-            else:
-                yield from search.identify(
-                    run, top_k=top_k, fpir=fpir, align=align, all_faces=all_faces
-                )
-
-    return results()
-
-
-def _identify_video(
-    search: Search, video: Video, top_k: int, fpir: float, align: Align
+def identify_video(
+    search: Search, video: Video, options: Options, annotator: "Annotator | None"
 ) -> Iterator[Result]:
+    """A result for each look at a face, and then one for each fault of the video."""
     from morf_dist.inputs.playback import played
 
-    def find(frame: "Frame") -> tuple[list[Face], int, float]:
-        return find_faces(frame.pixels(), align), frame.number, frame.time
+    # However the gallery's photos were aligned, faces move about in a video.
+    align = options.align or "auto"
 
-    def frames(source: Iterator["Frame"]) -> Iterator["Frame"]:
+    def find(frame: "Frame", turn: int) -> tuple[list[Face], int, float, Array | None]:
+        pixels = frame.pixels()
+        faces = find_faces(pixels, align, smallest=options.min_face, turn=turn)
+        return faces, frame.number, frame.time, pixels if annotator else None
+
+    def frames(source: Iterator["Frame"]) -> Iterator[tuple["Frame", int]]:
         """Holds back a fault until the frames before it have had their results."""
         try:
-            yield from source
+            if align == "none":
+                yield from ((frame, 0) for frame in source)
+            else:
+                yield from with_turns(source, options.min_face)
         except Rejected as error:
             faults.append(error)
 
@@ -69,19 +52,29 @@ def _identify_video(
     seen_anyone = False
     workers = min(os.cpu_count() or 1, _MOST_THREADS)
     askers = ThreadPoolExecutor(_MOST_THREADS)
-    people = PassersBy(search, askers, video.name, top_k, fpir)
+    people = PassersBy(search, askers, video.name, options.top_k, options.fpir)
     try:
-        with played(video) as playback, ThreadPoolExecutor(workers) as finders:
-            futures = (finders.submit(find, frame) for frame in frames(playback.frames))
+        with (
+            played(video) as playback,
+            ThreadPoolExecutor(workers) as finders,
+            annotator.video(video) if annotator else nullcontext() as record,
+        ):
+            futures = (finders.submit(find, *each) for each in frames(playback.frames))
             # Reading ahead of a live source would only delay its results.
-            for found in in_order(futures, 1 if playback.live else 2 * workers):
-                seen_anyone = seen_anyone or bool(found[0])
-                yield from people.see(*found)
+            for faces, number, time, pixels in in_order(
+                futures, 1 if playback.live else 2 * workers
+            ):
+                seen_anyone = seen_anyone or bool(faces)
+                results = people.see(faces, number, time)
+                if record and pixels is not None:
+                    boxes = [face.box for face in faces]
+                    record(pixels, list(zip(boxes, people.names_in_view, strict=True)), time)
+                yield from results
     except Rejected as error:
         faults.append(error)
     finally:
         # A question to a busy service must not hold up Ctrl-C.
         askers.shutdown(wait=False, cancel_futures=True)
+    yield from (Result(video.name, error=str(fault)) for fault in faults)
     if not (seen_anyone or faults):
         yield Result(video.name, error="no face found in any frame")
-    yield from (Result(video.name, error=str(fault)) for fault in faults)

@@ -4,13 +4,14 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import av
+import cv2
 import numpy as np
 import pytest
 
 import morf_dist
 from morf_dist.core.results import Candidate, Result
 from morf_dist.faces.cutting import cut_face
-from morf_dist.search import tracking
+from morf_dist.search import orientation, tracking
 from morf_dist.search.passers_by import PassersBy
 from tests.streams.conftest import PEOPLE, photo
 from tests.streams.films import face, film, scene, walk
@@ -170,3 +171,33 @@ def test_the_rate_holds_for_each_passer_by_however_long_they_stay():
 )
 def test_a_name_is_kept_only_on_evidence(wins, expected):
     assert [(r.frame, r.track, r.subject) for r in stand(Lottery(wins), 3)] == expected
+
+
+@pytest.mark.parametrize("turn", [0, 1, 2, 3])
+def test_a_videos_turn_is_not_looked_for_in_every_frame(opened, tmp_path, monkeypatch, turn):
+    tested = []
+    find_turn = orientation.find_turn
+    monkeypatch.setattr(
+        orientation, "find_turn", lambda *a, **k: tested.append(1) or find_turn(*a, **k)
+    )
+    frames = [np.rot90(each, turn) for each in [scene()] * 5 + walk(BO, 20)]
+    results = list(opened.identify(film(tmp_path / "a.mp4", frames)))
+    assert [(r.frame, r.subject) for r in results] == [(5, "Bo"), (15, "Bo")]
+    assert len(tested) <= 4
+
+
+def test_a_face_on_its_head_does_not_hide_those_who_come_later(opened, tmp_path):
+    poster = scene((STRANGER[::-1, ::-1], 220, 30))
+    frames = [poster] * 8 + [scene((BO, 20, 30), behind=poster)] * 6
+    assert {"Bo"} in names(opened.identify(film(tmp_path / "a.mp4", frames, 2)))
+
+
+def test_min_face_leaves_out_narrower_faces(opened, tmp_path):
+    frame = scene((cv2.resize(BO, (42, 48), interpolation=cv2.INTER_AREA), 30, 50), (ADA, 200, 30))
+    for probe in frame, film(tmp_path / "a.mp4", [frame]):
+        assert len(list(opened.identify(probe, all_faces=True))) == 2
+        assert [r.subject for r in opened.identify(probe, all_faces=True, min_face=90)] == ["Ada"]
+        [result] = opened.identify(probe, min_face=200)
+        assert "no face found" in result.error
+    with pytest.raises(morf_dist.UsageError, match="min-face"):
+        opened.identify(frame, min_face=0)
