@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
+from dataclasses import replace
 from itertools import groupby, islice
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
@@ -35,11 +36,20 @@ def identify_stream(
         for are_videos, run in groupby(items, lambda item: isinstance(item, Video)):
             if are_videos:
                 for video in run:
-                    yield from identify_video(search, video, options, annotator)
+                    yield from with_columns(
+                        video, identify_video(search, video, options, annotator)
+                    )
             else:
                 yield from _identify_photos(search, run, options, annotator)
 
     return results()
+
+
+def with_columns(probe: Probe | Video, results: Iterable[Result]) -> Iterator[Result]:
+    """`results` with the other cells of the probe's row, if it came from a table."""
+    columns = getattr(probe, "columns", None)
+    for result in results:
+        yield replace(result, columns=dict(columns)) if columns else result
 
 
 def _identify_photos(
@@ -58,4 +68,4 @@ def _identify_photos(
         probe, answer = unanswered.popleft(), [first, *islice(results, others)]
         if annotator and isinstance(probe, Entry):
             annotator.photo(probe, answer)
-        yield from answer
+        yield from with_columns(probe, answer)

@@ -146,3 +146,17 @@ def test_a_packed_face_is_checked():
     for damaged in packed[:-1], b"\xff" * len(packed):
         with pytest.raises(morf_dist.Rejected):
             unpack_face(damaged)
+
+
+def test_a_tables_other_columns_come_back_with_each_face_of_their_row(gallery, url, tmp_path):
+    (tmp_path / "one.png").write_bytes(photo("Ada"))
+    (tmp_path / "two.png").write_bytes(encode(scene((face(2), 20, 30), (face(3), 200, 30))))
+    (tmp_path / "none.png").write_bytes(encode(scene()))
+    table = tmp_path / "probes.csv"
+    table.write_text("path,door\ntwo.png,east\nnone.png,west\none.png,007\none.png,\n")
+    for place in [gallery, table], [table, "--server", url]:
+        copies = tmp_path / f"copies{len(place)}"
+        found = records(morf("identify", *place, "--all-faces", "--annotate", copies, status=3))
+        doors = [record["columns"]["door"] for record in found]
+        assert doors == ["east", "east", "west", "007", ""]
+        assert sorted(path.name for path in copies.iterdir()) == ["one-2.png", "one.png", "two.png"]

@@ -6,6 +6,7 @@ from typing import IO, Any
 import av
 import cv2
 import numpy as np
+from av.video.reformatter import Colorspace
 
 from morf_dist.core.arrays import Array
 
@@ -23,6 +24,8 @@ class Recording:
         self._container = av.open(file, "w", format="mp4", container_options=_CONTAINER)
         self._stream: Any = self._container.add_stream("libx264", options=_ENCODER)
         self._stream.time_base = self._stream.codec_context.time_base = _TICK
+        # Else players would guess the colours of a large picture wrongly.
+        self._stream.codec_context.colorspace = Colorspace.ITU601
         self._last = -1
 
     def add(self, picture: Array, time: float) -> None:
