@@ -135,7 +135,8 @@ def explained(action: str, location: Location) -> Iterator[None]:
         cause = _cause(error)
         if outages.is_outage(error):
             raise Unavailable(f"{failure}: {cause}") from error
-        if isinstance(error, FileNotFoundError):
+        # obstore's error is a generic one if the object vanishes before a download resumes.
+        if isinstance(error, FileNotFoundError) or "<Code>NoSuchKey<" in str(error):
             raise NotFound(f"{failure}: it does not exist") from error
         raise StorageError(f"{failure}: {cause}") from error
 

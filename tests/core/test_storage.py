@@ -117,6 +117,13 @@ def test_a_download_never_joins_two_versions(s3, proxy):
         list(chunks)
 
 
+def test_an_object_that_is_deleted_during_its_download_is_not_found(s3, proxy):
+    write_bytes(f"{s3}/file", bytes(1000))
+    proxy.plan = in_turn("GET", "break", "404 NoSuchKey")
+    with pytest.raises(NotFound):
+        read_bytes(f"{s3}/file")
+
+
 def test_writes_carry_the_checksum_that_object_lock_needs(s3, proxy):
     write_bytes(f"{s3}/file", b"data")
     assert "x-amz-checksum-sha256" in proxy.last_headers
