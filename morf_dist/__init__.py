@@ -12,7 +12,8 @@ _EXPORTS = {
     "api.faces": ("compare", "describe"),
     "api.relit_images": ("relit_images",),
     "api.pictures": ("export", "relight"),
-    "api.searching": ("calibrate", "identify", "open_gallery", "open_server", "verify"),
+    "api.calibrating": ("calibrate",),
+    "api.searching": ("identify", "open_gallery", "open_server", "verify"),
     "api.upkeep": ("check", "info", "optimize", "remove", "subjects"),
     "core.errors": ("MorfError", "Rejected", "UsageError"),
     "core.person": ("Fit",),
@@ -25,6 +26,7 @@ _EXPORTS = {
 _MODULES = {name: module for module, names in _EXPORTS.items() for name in names}
 
 if TYPE_CHECKING:
+    from morf_dist.api.calibrating import calibrate as calibrate
     from morf_dist.api.enrolling import enroll as enroll
     from morf_dist.api.enrolling import rebuild as rebuild
     from morf_dist.api.enrolling import train as train
@@ -33,7 +35,6 @@ if TYPE_CHECKING:
     from morf_dist.api.pictures import export as export
     from morf_dist.api.pictures import relight as relight
     from morf_dist.api.relit_images import relit_images as relit_images
-    from morf_dist.api.searching import calibrate as calibrate
     from morf_dist.api.searching import identify as identify
     from morf_dist.api.searching import open_gallery as open_gallery
     from morf_dist.api.searching import open_server as open_server

@@ -8,11 +8,9 @@ from morf_dist.api.inputs import (
     Name,
     Photo,
     Photos,
-    Progress,
     entries,
     is_live,
     photos_and_videos,
-    reported,
 )
 from morf_dist.core.errors import UsageError
 from morf_dist.core.results import Reject, Result
@@ -22,7 +20,6 @@ from morf_dist.execution.connect import connect
 from morf_dist.gallery.gallery import Gallery
 from morf_dist.inputs.sources import given_name
 from morf_dist.inputs.video import RECONNECT
-from morf_dist.search import recalibration
 from morf_dist.search.annotation.annotator import Annotator
 from morf_dist.search.protocol import Options, Search
 from morf_dist.search.searcher import Searcher
@@ -91,7 +88,7 @@ def open_gallery(
     `size` is how many probes will come, or None for very many; `cluster="auto"` goes by it.
     If `photos` is their SOURCE, every node of a cluster is first checked for access to it.
     """
-    with _searcher(
+    with open_searcher(
         gallery, cluster, size, photos, matcher=matcher, exhaustive=exhaustive, shards=shards
     ) as searcher:
         yield OpenGallery(searcher)
@@ -158,30 +155,14 @@ def verify(
     cluster: str = "auto",
 ) -> Result:
     """A result whose `subject` is the name if the probe is that person, and else None."""
-    with _searcher(gallery, cluster, 1, None, matcher=matcher, only=[given_name(subject)]) as found:
+    with open_searcher(
+        gallery, cluster, 1, None, matcher=matcher, only=[given_name(subject)]
+    ) as found:
         return OpenGallery(found).verify(subject, probe, fpir=fpir, align=align)
 
 
-def calibrate(
-    gallery: Location,
-    probes: Photos,
-    *,
-    align: Align | None = None,
-    matcher: str | None = None,
-    shards: int | None = None,
-    cluster: str = "auto",
-    progress: Progress | None = None,
-) -> recalibration.Calibrated:
-    """Refits the gallery's thresholds on labelled probes, and stores them in it."""
-    stream, size = entries(probes, labelled=True)
-    with _searcher(
-        gallery, cluster, size, probes, matcher=matcher, shards=shards, only=()
-    ) as searcher:
-        return recalibration.calibrate(searcher, reported(stream, size, progress), align)
-
-
 @contextmanager
-def _searcher(
+def open_searcher(
     gallery: Location, cluster: str, size: int | None, photos: object, **options: Any
 ) -> Iterator[Searcher]:
     opened = Gallery.open(gallery)

@@ -12,7 +12,17 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from morf_dist.cli import enrolling, evaluate, faces, pictures, searching, serve, submit, upkeep
+from morf_dist.cli import (
+    calibrate,
+    enrolling,
+    evaluate,
+    faces,
+    pictures,
+    searching,
+    serve,
+    submit,
+    upkeep,
+)
 from morf_dist.cli.guard import GuardedCommand
 from morf_dist.cli.reporting import FAILED, WRONG_USAGE, say
 from morf_dist.core.errors import MorfError, UsageError
@@ -54,7 +64,7 @@ _command()(searching.identify)
 _command()(searching.verify)
 _command()(faces.compare)
 _command()(faces.describe)
-_command()(searching.calibrate)
+_command()(calibrate.calibrate)
 _command("list")(upkeep.list_people)
 _command()(upkeep.info)
 _command()(upkeep.check)

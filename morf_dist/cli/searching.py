@@ -1,14 +1,13 @@
-"""The commands that search a gallery: identify, verify and calibrate."""
+"""The commands that search a gallery: identify and verify."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
-from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
 from morf_dist.cli import options
-from morf_dist.cli.reporting import SOME_REJECTED, progress, rejections, show
+from morf_dist.cli.reporting import SOME_REJECTED, progress, rejections
 from morf_dist.cli.results import result_writer, shown_as_table
 from morf_dist.core.errors import UsageError
 from morf_dist.core.results import Reject
@@ -152,32 +151,3 @@ def verify(
         write(result)
     if result.error:
         raise Exit(SOME_REJECTED)
-
-
-def calibrate(
-    gallery: options.Gallery,
-    source: options.Source,
-    align: options.Align = None,
-    matcher: options.Matcher = None,
-    rejects: options.Rejects = None,
-    shards: options.Shards = None,
-    cluster: options.Cluster = "auto",
-    config: options.Config = None,
-) -> None:
-    """Refit the thresholds on labelled probes from your own cameras."""
-    from morf_dist.api import searching
-
-    with rejections(rejects, source) as reject:
-        with progress("Calibrating") as report:
-            summary = searching.calibrate(
-                gallery,
-                source,
-                align=align,
-                matcher=matcher,
-                shards=shards,
-                cluster=cluster,
-                progress=report,
-            )
-        for each in summary.rejects:
-            reject(each)
-        show({name: value for name, value in asdict(summary).items() if name != "rejects"})
