@@ -36,13 +36,15 @@ class LargeImages:
         search: Callable[[Probe], Awaitable[list[Result]]],
         align: Align | None,
         all_faces: bool = False,
+        min_face: int | None = None,
     ) -> list[Result]:
         """What `search` gives for `probe`. Of a large image, it is passed only the faces."""
         pixels = await _pixels(probe)
         if pixels <= limits.LARGE_PIXELS:
             return await search(probe)
         queue = self._huge if pixels > limits.HUGE_PIXELS else self._large
-        found = await asyncio.wrap_future(queue.submit(self._find_faces, probe, align, all_faces))
+        finding = queue.submit(self._find_faces, probe, align, all_faces, min_face)
+        found = await asyncio.wrap_future(finding)
         parts = [
             FoundFace(probe.path, face) if face else Reject(probe.path, str(record.error))
             for record, face in found
@@ -55,9 +57,11 @@ class LargeImages:
         ]
 
     def _find_faces(
-        self, probe: Probe, align: Align | None, all_faces: bool
+        self, probe: Probe, align: Align | None, all_faces: bool, min_face: int | None
     ) -> list[tuple[Result, Face | None]]:
-        return faces_of(probe, None, FaceChoice(align or self._gallery_align(), all_faces))
+        return faces_of(
+            probe, None, FaceChoice(align or self._gallery_align(), all_faces, min_face)
+        )
 
 
 async def _pixels(probe: Probe) -> int:

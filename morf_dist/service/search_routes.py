@@ -39,6 +39,7 @@ class _Search(_Comparison):
         "search token.",
     )
     all_faces: bool = Field(False, description="A result for each face, not only the main one.")
+    min_face: int | None = Field(None, ge=1, description="Narrower faces, in pixels, are ignored.")
 
 
 class _SearchOne(_Search):
@@ -56,6 +57,7 @@ class _Options(NamedTuple):
     fpir: float
     align: Align | None
     all_faces: bool
+    min_face: int | None
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,11 @@ def search_routes(backend: Backend, metrics: Metrics) -> APIRouter:
         def submit(probe: Probe) -> asyncio.Future[list[Result]]:
             return asyncio.wrap_future(batcher.submit(options, probe))
 
-        return Answer(await large_images.results(probe, submit, options.align, options.all_faces))
+        return Answer(
+            await large_images.results(
+                probe, submit, options.align, options.all_faces, options.min_face
+            )
+        )
 
     def require_room() -> None:
         if batcher.waiting >= limits.WAITING_IMAGES_PER_CORE * backend.cores:
@@ -136,4 +142,4 @@ def _options(connection: HTTPConnection, query: _Search) -> _Options:
         raise HTTPException(
             403, f"top_k is at most {limits.SEARCH_TOKEN_TOP_K} with the search token"
         )
-    return _Options(query.top_k, query.fpir, query.align, query.all_faces)
+    return _Options(query.top_k, query.fpir, query.align, query.all_faces, query.min_face)

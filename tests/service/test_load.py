@@ -195,7 +195,10 @@ def test_huge_images_wait_in_their_own_queue(client, monkeypatch, path):
     assert [each.result().status_code for each in huge] == [200] * 3
 
 
-@pytest.mark.parametrize("path", ["/identify", "/identify?all_faces=true", "/verify?subject=Ada"])
+@pytest.mark.parametrize(
+    "path",
+    ["/identify", "/identify?all_faces=true", "/identify?min_face=150", "/verify?subject=Ada"],
+)
 def test_a_large_image_gets_the_same_answer(client, monkeypatch, path):
     images = [two_faces(), two_faces()[:2000]]
     answers = [client.post(path, content=image).json() for image in images]
