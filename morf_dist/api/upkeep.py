@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
+from morf_dist.api.inputs import Name
 from morf_dist.core.storage import Location
 from morf_dist.gallery import compaction, erasure, health, purge
 from morf_dist.gallery.gallery import Gallery
@@ -33,6 +34,7 @@ def info(gallery: Location) -> dict[str, Any]:
         "lights": len(opened.lights),
         "network": opened.network,
         "model": opened.definition.model_digest[:12],
+        "format": opened.definition.format,
         "segments": len(snapshot.segments),
         "version": snapshot.version,
         "unfinished_erasure": purge.needs_purge(opened),
@@ -49,7 +51,9 @@ def optimize(gallery: Location) -> compaction.Compaction:
     return compaction.optimize(Gallery.open(gallery))
 
 
-def remove(gallery: Location, subjects: str | Iterable[str]) -> erasure.Removal:
+def remove(gallery: Location, subjects: Name | Iterable[Name]) -> erasure.Removal:
     """Erases people. Names that the gallery never held come back as `unknown`."""
-    names = [subjects] if isinstance(subjects, str) else subjects
+    names = (
+        subjects if isinstance(subjects, Iterable) and not isinstance(subjects, str) else [subjects]
+    )
     return erasure.remove(Gallery.open(gallery), [given_name(name) for name in names])

@@ -19,7 +19,7 @@ def calibrate(
     """Refit the thresholds on labelled probes from your own cameras."""
     from morf_dist.api import calibrating
 
-    with rejections(rejects, source) as reject:
+    with rejections(rejects) as reject:
         with progress("Calibrating") as report:
             summary = calibrating.calibrate(
                 gallery,

@@ -47,7 +47,7 @@ def train(
     """
     from morf_dist.api import enrolling
 
-    with rejections(rejects, source) as reject:
+    with rejections(rejects) as reject:
         with progress("Training"):
             learned, left_out = enrolling.train(
                 source, model, textures=textures or (), align=align, cluster=cluster
@@ -89,7 +89,7 @@ def enroll(
     from morf_dist.api import enrolling
     from morf_dist.gallery.gallery import Gallery
 
-    with rejections(rejects, source) as reject:
+    with rejections(rejects) as reject:
         suggest = sys.stderr.isatty() and not (network or matcher or Gallery.find(gallery))
         with progress("Enrolling") as report:
             done = enrolling.enroll(
@@ -144,7 +144,7 @@ def rebuild(
     """
     from morf_dist.api import enrolling
 
-    with rejections(rejects, photos) as reject:
+    with rejections(rejects) as reject:
         with progress("Rebuilding") as report:
             done = enrolling.rebuild(
                 gallery,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from morf_dist.cli import network_options, options
-from morf_dist.cli.reporting import plain, progress, refuse_to_overwrite, rejections, say
+from morf_dist.cli.reporting import plain, progress, rejections, say
 
 if TYPE_CHECKING:
     from morf_dist.evaluation.experiments import Evaluation
@@ -51,8 +51,7 @@ def evaluate(
     """
     from morf_dist.evaluation import experiments
 
-    refuse_to_overwrite(rejects, *configs)
-    with rejections(rejects, None) as reject:
+    with rejections(rejects) as reject:
         with progress("Evaluating") as report:
             done = experiments.evaluate(
                 *configs,

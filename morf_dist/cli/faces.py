@@ -69,7 +69,7 @@ def describe(
     chosen = chosen_model(model, network, channels, pixels)
     choice = FaceChoice(align or "auto", not main_face, min_face)
     with (
-        rejections(rejects, source) as reject,
+        rejections(rejects) as reject,
         closing(descriptions(source, chosen, choice, cluster)) as faces,
         record_file(out, Description) if out else nullcontext(show_line) as write,
         progress("Describing") if out else nullcontext() as report,

@@ -128,7 +128,7 @@ def export(
     """Write the gallery as image files, for other recognisers."""
     from morf_dist.api import pictures
 
-    with rejections(rejects, probes) as reject:
+    with rejections(rejects) as reject:
         with progress("Exporting") as report:
             done = pictures.export(
                 gallery, folder, probes=probes, align=align, cluster=cluster, progress=report

@@ -45,12 +45,6 @@ def show(facts: Mapping[str, Any]) -> None:
         print(plain(f"{name.replace('_', ' '):{width}}  {text}"))
 
 
-def refuse_to_overwrite(output: str | None, *others: str | None) -> None:
-    from morf_dist.inputs.overwriting import check_outputs
-
-    check_outputs([output] if output else [], [other for other in others if other])
-
-
 @contextmanager
 def progress(label: str) -> Iterator[Callable[[int, int | None], None]]:
     """A function of the work done and its total: a bar on a terminal, else a line now and then."""
@@ -90,13 +84,10 @@ def _log_lines(label: str) -> Callable[[int, int | None], None]:
 
 
 @contextmanager
-def rejections(
-    file: str | None, source: str | None, *, quiet: bool = False
-) -> Iterator[Callable[[Reject], None]]:
+def rejections(file: str | None, *, quiet: bool = False) -> Iterator[Callable[[Reject], None]]:
     """A function that reports a rejected input. If it was called, the exit status is 3."""
     from morf_dist.api.records import check_format, record_file
 
-    refuse_to_overwrite(file, source)
     if file:
         check_format(file)
     stack, count = ExitStack(), 0

@@ -83,7 +83,7 @@ def identify(
     table = shown_as_table(out)
     with (
         _probes(source, watch) as (probes, size),
-        rejections(rejects, source, quiet=table) as reject,
+        rejections(rejects, quiet=table) as reject,
         open_server(server)
         if server
         else open_gallery(

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from typer import Option
 
-from morf_dist.cli import options
+from morf_dist.cli import network_options, options
 from morf_dist.cli.reporting import say
 
 
@@ -19,6 +19,9 @@ def serve(
     ] = "127.0.0.1",
     port: Annotated[int, Option(metavar="N", min=0, max=65535, help="0 takes a free one.")] = 8000,
     matcher: options.Matcher = None,
+    network: network_options.Network = None,
+    channels: network_options.Channels = None,
+    pixels: network_options.Pixels = None,
     exhaustive: options.Exhaustive = False,
     shards: options.Shards = None,
     cluster: options.Cluster = "auto",
@@ -31,14 +34,18 @@ def serve(
     """
     import secrets
 
-    from morf_dist.core.storage import absolute
+    from morf_dist.core.storage import anchored
+    from morf_dist.networks.catalogue import NAMES
     from morf_dist.service.backend import Settings
     from morf_dist.service.hosting import hosted
     from morf_dist.service.tokens import FULL_VARIABLE, Tokens
 
     made = {} if os.environ.get(FULL_VARIABLE) else {FULL_VARIABLE: secrets.token_hex(24)}
     tokens = Tokens.read({**os.environ, **made})
-    settings = Settings(absolute(gallery), matcher, exhaustive, shards)
+    if network and network not in NAMES:
+        network = anchored(network)
+    settings = Settings(anchored(gallery), matcher, exhaustive, shards, network, channels, pixels)
+    settings.model()  # Here, where a download's terms and a mistake in the network can be seen.
     say("Starting...")
     with hosted(settings, tokens, host, port, cluster) as url, suppress(KeyboardInterrupt):
         # Being told to stop is how a service ends well.

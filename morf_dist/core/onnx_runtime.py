@@ -7,7 +7,7 @@ from typing import Any
 
 import platformdirs
 
-from morf_dist.core.storage import StorageError, read_bytes, write_bytes
+from morf_dist.core.storage import StorageError, Unavailable, read_bytes, write_bytes
 
 # With all 8 bits, sums overflow on processors without VNNI, and machines would disagree.
 GREATEST_WEIGHT = 63
@@ -29,13 +29,13 @@ def session(graph: bytes) -> Any:
 def cached_graph(name: str, build: Callable[[], bytes]) -> bytes:
     """Building takes longer than a small job. A damaged or read-only cache costs only that."""
     path = platformdirs.user_cache_path("morf_dist") / f"{name}.graph"
-    with suppress(StorageError):
+    with suppress(StorageError, Unavailable):
         stored = read_bytes(path)
         graph = stored[4:]
         if stored[:4] == _checksum(graph):
             return graph
     graph = build()
-    with suppress(StorageError):
+    with suppress(StorageError, Unavailable):
         write_bytes(path, _checksum(graph) + graph)
     return graph
 

@@ -27,7 +27,9 @@ from morf_dist.gallery.snapshot import Change, SegmentInfo, Snapshot
 T = TypeVar("T")
 
 # What an interrupted first enrolment, a file manager or a new disk leaves in an empty folder.
-_HARMLESS = re.compile(r"segments|log|model-[0-9a-f]{16}|\..*\.partial|\.DS_Store|lost\+found")
+_HARMLESS = re.compile(
+    r"segments|log|(model|network)-[0-9a-f]{16}|\..*\.partial|\.DS_Store|lost\+found"
+)
 
 
 class Gallery:

@@ -1,11 +1,9 @@
 """A versioned bucket keeps what was deleted from it. obstore cannot reach that; botocore can."""
 
-import os
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 from typing import Any
 
-from morf_dist.core import outages
+from morf_dist.core.boto import s3_client, send
 from morf_dist.core.errors import MorfError
 from morf_dist.core.storage import bucket_and_key, explained, open_store
 from morf_dist.gallery.gallery import Gallery
@@ -13,7 +11,6 @@ from morf_dist.gallery.log import manifest_name
 from morf_dist.gallery.nodes import METADATA
 
 _MOST_PER_REQUEST = 1000
-_PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
 
 
 def delete_old_versions(gallery: Gallery) -> None:
@@ -23,7 +20,7 @@ def delete_old_versions(gallery: Gallery) -> None:
     bucket, prefix = bucket_and_key(gallery.segments.location)
     live = {f"{prefix}/{key}/" for key in gallery.snapshot().segments}
     try:
-        client = _client()
+        client = s3_client()
         for folder in _listed(client, "CommonPrefixes", bucket, f"{prefix}/", Delimiter="/"):
             if folder["Prefix"] not in live:
                 _delete_below(client, bucket, folder["Prefix"])
@@ -38,45 +35,9 @@ def delete_old_versions(gallery: Gallery) -> None:
         raise _failure(bucket, error) from error
 
 
-def _client() -> Any:
-    """A client of the server that the gallery's store uses, which has checked for credentials."""
-    from botocore.config import Config
-    from botocore.session import Session
-
-    def setting(*names: str) -> str | None:
-        return next(filter(None, map(os.environ.get, names)), None)
-
-    # The store knows nothing of profiles and ~/.aws, so a stale one must not count here either.
-    ignored = {"profile": None, "config_file": os.devnull, "credentials_file": os.devnull}
-    session = Session({name: (None, None, value, None) for name, value in ignored.items()})
-    return session.create_client(
-        "s3",
-        config=Config(
-            connect_timeout=outages.STALL,
-            read_timeout=outages.STALL,
-            retries={"total_max_attempts": 1},
-        ),
-        region_name=setting("AWS_REGION", "AWS_DEFAULT_REGION") or "us-east-1",
-        endpoint_url=setting("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT"),
-    )
-
-
-def _send(request: Callable[..., Any], **arguments: Any) -> Any:
-    """botocore limits the number of tries, and riding out an outage takes a limit of time."""
-    from botocore import exceptions, parsers
-
-    def may_pass(error: Exception) -> bool:
-        if isinstance(error, exceptions.ClientError):
-            return error.response["ResponseMetadata"]["HTTPStatusCode"] in _PASSING_STATUSES
-        broken = exceptions.ConnectionError, exceptions.HTTPClientError, parsers.ResponseParserError
-        return isinstance(error, broken)
-
-    return outages.patiently(partial(request, **arguments), may_pass)
-
-
 def _listed(client: Any, what: str, bucket: str, prefix: str, **options: str) -> Iterator[Any]:
     while True:
-        page = _send(client.list_object_versions, Bucket=bucket, Prefix=prefix, **options)
+        page = send(client.list_object_versions, Bucket=bucket, Prefix=prefix, **options)
         yield from page.get(what, [])
         if not page["IsTruncated"]:
             return
@@ -94,7 +55,7 @@ def _delete_below(client: Any, bucket: str, prefix: str) -> None:
         keys = [{"Key": file["Key"], "VersionId": file["VersionId"]} for file in files]
         for start in range(0, len(keys), _MOST_PER_REQUEST):
             batch = {"Objects": keys[start : start + _MOST_PER_REQUEST], "Quiet": True}
-            answer = _send(client.delete_objects, Bucket=bucket, Delete=batch)
+            answer = send(client.delete_objects, Bucket=bucket, Delete=batch)
             for error in answer.get("Errors", []):
                 raise _failure(bucket, f"{error['Key']}: {error['Message']}")
 

@@ -6,8 +6,12 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 
+from morf_dist.api.models import chosen_model
 from morf_dist.core.errors import MorfError, Rejected
+from morf_dist.core.model import Model
+from morf_dist.core.settings import Channels, Pixels
 from morf_dist.enrolment import enrol
+from morf_dist.enrolment.destination import Destination
 from morf_dist.execution.executor import Executor
 from morf_dist.execution.in_process import InProcess
 from morf_dist.gallery import erasure
@@ -29,6 +33,15 @@ class Settings:
     matcher: str | None = None
     exhaustive: bool = False
     shards: int | None = None
+    network: str | None = None
+    channels: Channels | None = None
+    pixels: Pixels | None = None
+
+    def model(self) -> Model:
+        """What the first enrolment creates the gallery with. An existing one must agree."""
+        gallery = Gallery.find(self.gallery)
+        model = chosen_model(None, self.network, self.channels, self.pixels, like=gallery)
+        return Destination(gallery or self.gallery, {}, model).model
 
 
 class Backend:
@@ -39,7 +52,7 @@ class Backend:
 
     def __init__(self, settings: Settings, executor: Executor) -> None:
         self._settings, self._executor = settings, executor
-        self.cores = executor.cores
+        self._first_model = settings.model()
         self.viewer = Viewer(lambda: self.searcher().gallery)
         self.people = 0
         self._searcher: Searcher | None = None
@@ -50,6 +63,13 @@ class Backend:
         self._beat()
         self._last_beat = time.monotonic()
         threading.Thread(target=self._keep_beating, daemon=True).start()
+
+    @property
+    def cores(self) -> int:
+        return self._executor.cores
+
+    def model(self) -> Model:
+        return searcher.gallery.model if (searcher := self._find()) else self._first_model
 
     def close(self) -> None:
         self._closed.set()
@@ -81,6 +101,7 @@ class Backend:
             # One person's photos take less time than a task on Ray takes to set up.
             connect=lambda size: nullcontext(InProcess()),
             settings={} if searcher else {"matcher": self._settings.matcher},
+            model=None if searcher else self._first_model,
             restore=restore,
         )
         if len(done.rejects) == len(photos):
