@@ -96,6 +96,10 @@ class Shard:
             ):
                 del self._templates[trained, address]
 
+    def stored(self, version: int) -> tuple[Gallery, ShardContents]:
+        """The gallery and this shard's part of it, for work that is not a search."""
+        return self._gallery, self._at(version).contents
+
     def find(self, version: int, name: str) -> Member | None:
         return self._at(version).contents.find(name)
 
