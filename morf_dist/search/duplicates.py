@@ -1,0 +1,130 @@
+"""A gallery against itself, and newcomers against a gallery, on the shard pool.
+
+Each call to a shard compares one block with one block. So memory beyond the pool's own is flat,
+and searches take their turns in between.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from morf_dist.core.arrays import Array
+from morf_dist.core.errors import UsageError
+from morf_dist.gallery.embeddings import Embeddings, Selection, sample_embeddings
+from morf_dist.gallery.gallery import Gallery
+from morf_dist.search.pool import Pool, Replica
+from morf_dist.search.shard import Shard
+from morf_dist.search.similar_pairs import Compared, Pair, PairTally, blocks, compare_blocks, gallery_scorer
+
+FALSE_PAIRS, MOST_FALSE_PAIRS = 10, 10_000
+# In a small gallery, ten false pairs would put most people under suspicion.
+_FALSE_PAIRS_PER_PERSON = 0.002
+
+_Turn = tuple[int, str]
+"""A block's number in its shard, and its first segment: an order of all the pool's blocks."""
+
+
+def find_duplicates(
+    gallery: Gallery,
+    pool: Pool,
+    false_pairs: float | None = None,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+) -> list[Pair]:
+    """The pairs of names that seem one person, best first; about `false_pairs` are strangers."""
+    check_request(gallery, false_pairs)
+    sample = sample_embeddings(gallery)
+
+    def job(replica: Replica) -> tuple[int, list[Pair]]:
+        snapshot, photos = replica.version.snapshot, replica.version.photos
+        usual = min(FALSE_PAIRS, _FALSE_PAIRS_PER_PERSON * max(snapshot.people, 5))
+        tally = PairTally(photos * (photos - 1) / 2, false_pairs or usual)
+        turns = sorted(turn for own in replica.ask_all(_turns) for turn in own)
+        depth = turns[-1][0] + 1 if turns else 0
+        done, total = 0, sum(depth - number for number, _ in turns)
+        for turn in turns:
+            [left] = filter(None, replica.ask_all(_block_at, turn))
+            for number in range(turn[0], depth):
+                progress(done, total)
+                done += 1
+                answers = replica.ask_all(_compare, number, left, turn, sample, tally.floor)
+                for compared in filter(None, answers):
+                    tally.add(compared)
+        return snapshot.version, tally.pairs()
+
+    version, pairs = pool.run(job)
+    if gallery.snapshot().version != version:
+        # Nobody who was erased meanwhile is named.
+        home = gallery.directory().address
+        pairs = [pair for pair in pairs if home(pair.subject) and home(pair.other)]
+    in_order = (
+        replace(pair, subject=min(pair.subject, pair.other), other=max(pair.subject, pair.other))
+        for pair in pairs
+    )
+    return sorted(in_order, key=lambda pair: (-pair.score, pair.subject, pair.other))
+
+
+def compare_with_pool(
+    pool: Pool, people: Embeddings, sample: Array, floor: float
+) -> tuple[set[str], list[Compared]]:
+    """The segments that the pool holds, and how `people` compare with everyone in them."""
+
+    def job(replica: Replica) -> tuple[set[str], list[Compared]]:
+        answers = [
+            answer
+            for number in range(max(map(len, replica.ask_all(_turns))))
+            for answer in replica.ask_all(_compare, number, people, (-1, ""), sample, floor)
+        ]
+        return set(replica.version.snapshot.segments), list(filter(None, answers))
+
+    return pool.run(job)
+
+
+def check_request(gallery: Gallery, false_pairs: float | None) -> None:
+    """Refuses what cannot be done, before a pool is loaded for it."""
+    if not gallery.network:
+        raise UsageError(
+            f"finding duplicates needs a face network, and the matcher {gallery.recipe.matcher!r} "
+            "has none; `morf rebuild --matcher fused` makes a gallery that has"
+        )
+    if false_pairs is not None and not 0 < false_pairs <= MOST_FALSE_PAIRS:
+        raise UsageError(
+            f"false-pairs must be above 0 and at most {MOST_FALSE_PAIRS:,}, not {false_pairs}"
+        )
+
+
+def _turns(shard: Shard, version: int) -> list[_Turn]:
+    return list(_blocks(shard, version))
+
+
+def _block_at(shard: Shard, version: int, turn: _Turn) -> Embeddings | None:
+    block = _blocks(shard, version).get(turn)
+    return _embeddings(shard, version, block) if block else None
+
+
+def _compare(
+    shard: Shard,
+    version: int,
+    number: int,
+    left: Embeddings,
+    turn: _Turn,
+    sample: Array,
+    floor: float,
+) -> Compared | None:
+    """`left` against the shard's block of that `number`, unless that block's turn came earlier."""
+    for own, block in _blocks(shard, version).items():
+        if own[0] == number and own >= turn:
+            right = None if own == turn else _embeddings(shard, version, block)
+            scorer = gallery_scorer(shard.stored(version)[0], sample)
+            return compare_blocks(scorer, left, right, floor)
+    return None
+
+
+def _blocks(shard: Shard, version: int) -> dict[_Turn, list[Selection]]:
+    parts = shard.stored(version)[1].parts.values()
+    grouped = blocks((part.info, part.live) for part in parts)
+    return {(number, block[0][0].id): block for number, block in enumerate(grouped)}
+
+
+def _embeddings(shard: Shard, version: int, block: list[Selection]) -> Embeddings:
+    parts = shard.stored(version)[1].parts
+    segments = ((parts[info.id].segment, positions) for info, positions in block)
+    return Embeddings.joined(Embeddings.of(each, each.embeddings, at) for each, at in segments)

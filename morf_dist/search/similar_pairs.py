@@ -1,0 +1,149 @@
+"""Pairs of people who look like one person: finding them block by block, and which to report.
+
+A pair's score is the calibrated score of its two most alike photos.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from morf_dist.calibration.pairs import EmbeddingScorer
+from morf_dist.core.arrays import Array
+from morf_dist.gallery.embeddings import Embeddings, Selection
+from morf_dist.gallery.gallery import Gallery
+from morf_dist.matching.matcher import matcher_class
+
+# Enough for the products to outweigh reading and sending, and done in about half a second.
+BLOCK_PHOTOS = 8192
+# One face under n names would otherwise give n squared pairs.
+MOST_PARTNERS = 10
+_STRIP_PHOTOS = 512
+# The histogram of scores starts this far below the floor, and has this many bins a unit.
+_MARGIN, _BINS_PER_UNIT, _BINS = 2, 10, 400
+_FEWEST_NEAR_MISSES = 900
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Two names that seem to be one person's."""
+
+    subject: str
+    other: str
+    score: float
+    """About one pair of strangers' photos in 10^score is as alike."""
+
+
+class Compared(NamedTuple):
+    pairs: list[Pair]
+    """Those above the floor."""
+    histogram: Array
+    """How many pairs of people have each score, near misses included."""
+
+
+def gallery_scorer(gallery: Gallery, sample: Array) -> EmbeddingScorer:
+    """For the matcher that made the embeddings, whichever one the gallery is searched with."""
+    return EmbeddingScorer(matcher_class(gallery.recipe.matcher)(gallery.model), sample)
+
+
+def blocks(selections: Iterable[Selection]) -> Iterator[list[Selection]]:
+    """The selections in groups of about BLOCK_PHOTOS photos."""
+    block, photos = [], 0.0
+    for info, positions in selections:
+        block.append((info, positions))
+        photos += info.photos * len(positions) / info.people
+        if photos >= BLOCK_PHOTOS:
+            yield block
+            block, photos = [], 0
+    if block:
+        yield block
+
+
+def compare_blocks(
+    scorer: EmbeddingScorer, left: Embeddings, right: Embeddings | None, floor: float
+) -> Compared:
+    """Everyone on the `left` against everyone on the `right`, or against each other if None."""
+    people = left if right is None else Embeddings.joined([left, right])
+    rows = scorer.prepare(people.vectors)
+    owners = np.repeat(np.arange(len(people.names)), people.counts)
+    histogram = np.zeros(_BINS, int)
+    ends, scores = np.empty((0, 2), int), np.empty(0)
+    for start in range(0, len(left.vectors), _STRIP_PHOTOS):
+        strip = rows[start : min(start + _STRIP_PHOTOS, len(left.vectors))]
+        first = start if right is None else len(left.vectors)
+        ours, theirs, found = scorer.above(strip, rows[first:], floor - _MARGIN)
+        near = np.column_stack([owners[start + ours], owners[first + theirs]])
+        once = near[:, 0] < near[:, 1]
+        near, found = _best_of_each(near[once], found[once])
+        bins = ((found - floor + _MARGIN) * _BINS_PER_UNIT).astype(int).clip(0, _BINS - 1)
+        histogram += np.bincount(bins, minlength=_BINS)
+        ends = np.vstack([ends, near[found > floor]])
+        ends, scores = _best_of_each(ends, np.hstack([scores, found[found > floor]]))
+        kept = _among_best_partners(ends)
+        ends, scores = ends[kept], scores[kept]
+    named = zip(ends.tolist(), scores.tolist(), strict=True)
+    pairs = [Pair(people.names[a], people.names[b], round(score, 3)) for (a, b), score in named]
+    return Compared(pairs, histogram)
+
+
+class PairTally:
+    """Gathers what blocks have found, so that about `false_pairs` of strangers are reported."""
+
+    def __init__(self, comparisons: float, false_pairs: float) -> None:
+        self.floor = float(np.log10(max(comparisons, 1) / false_pairs))
+        self._false_pairs = false_pairs
+        self._pairs: list[Pair] = []
+        self._pruned_length = 0
+        self._histogram = np.zeros(_BINS, int)
+
+    def add(self, compared: Compared) -> None:
+        self._histogram += compared.histogram
+        self._pairs += compared.pairs
+        if len(self._pairs) > 2 * self._pruned_length:
+            self._prune()
+
+    def pairs(self) -> list[Pair]:
+        """Those that pass, best first."""
+        self._prune()
+        threshold = self._threshold()
+        return [pair for pair in self._pairs if pair.score >= threshold]
+
+    def _threshold(self) -> float:
+        """The floor, or more if this gallery's strangers are more alike than calibration expects.
+
+        For each false pair, 90 should miss the threshold by between 1 and 2. A surplus of those
+        counts only where the scores thin out steeply, as strangers' do and duplicates' don't.
+        """
+        in_unit = np.convolve(self._histogram, np.ones(_BINS_PER_UNIT), "valid")
+        near, nearer = in_unit[:-_BINS_PER_UNIT], in_unit[_BINS_PER_UNIT:]
+        crowded = (near > max(90 * self._false_pairs, _FEWEST_NEAR_MISSES)) & (near > 2 * nearer)
+        return self.floor + int(crowded.argmin()) / _BINS_PER_UNIT
+
+    def _prune(self) -> None:
+        ranked = sorted(self._pairs, key=lambda pair: (-pair.score, pair.subject, pair.other))
+        once: dict[frozenset[str], Pair] = {}
+        for pair in ranked:
+            if pair.subject != pair.other:
+                once.setdefault(frozenset([pair.subject, pair.other]), pair)
+        ends = np.array([(pair.subject, pair.other) for pair in once.values()], object)
+        kept = _among_best_partners(ends)
+        self._pairs = [pair for pair, keep in zip(once.values(), kept, strict=True) if keep]
+        self._pruned_length = len(self._pairs)
+
+
+def _best_of_each(ends: Array, scores: Array) -> tuple[Array, Array]:
+    """Each pair of people in `ends` (n, 2) once, with its highest score; best first."""
+    order = np.argsort(-scores, kind="stable")
+    _, firsts = np.unique(ends[order, 0] * 2**32 + ends[order, 1], return_index=True)
+    kept = order[np.sort(firsts)]
+    return ends[kept], scores[kept]
+
+
+def _among_best_partners(ends: Array) -> Array:
+    """Which pairs of `ends` (n, 2), best first, are among the MOST_PARTNERS of either person."""
+    people = ends.ravel()
+    order = np.argsort(people, kind="stable")
+    ranks = np.empty(len(people), int)
+    ranks[order] = np.arange(len(people)) - people[order].searchsorted(people[order])
+    return (ranks < MOST_PARTNERS).reshape(-1, 2).any(axis=1)
