@@ -13,10 +13,19 @@ auth:
   ssh_user: ubuntu
 
 docker:
-  image: registry.example.com/morf-dist:0.1.0
+  image: 123456789012.dkr.ecr.us-east-1.amazonaws.com/morf-dist:0.1.0
   container_name: morf
   # S3 is reached with the nodes' role, so no key is stored anywhere.
   run_options: [--env=MORF_INSTANCE_CREDENTIALS=1, --env=AWS_REGION=us-east-1]
+
+# These run on each machine before the image is pulled. The registry admits the machine's role.
+initialization_commands:
+  - cloud-init status --wait || true
+  - sudo apt-get update
+  - sudo DEBIAN_FRONTEND=noninteractive apt-get install --yes docker.io amazon-ecr-credential-helper
+  - sudo usermod --append --groups docker ubuntu
+  - >-
+    mkdir -p ~/.docker && echo '{"credsStore": "ecr-login"}' > ~/.docker/config.json
 
 head_node_type: head
 available_node_types:
@@ -24,6 +33,11 @@ available_node_types:
     resources: {CPU: 0}
     node_config:
       InstanceType: m7i.xlarge
+      # The region's current Ubuntu 24.04. Ray's own choice is an Ubuntu that gets no more fixes.
+      ImageId: &ubuntu resolve:ssm:/aws/service/canonical/ubuntu/server/24.04/stable/current/amd64/hvm/ebs-gp3/ami-id
+      BlockDeviceMappings: &disk
+        - DeviceName: /dev/sda1
+          Ebs: {VolumeSize: 100, Encrypted: true}
       IamInstanceProfile: {Name: morf-head}
   worker:
     min_workers: 8
@@ -31,6 +45,8 @@ available_node_types:
     resources: {}
     node_config:
       InstanceType: c7i.4xlarge
+      ImageId: *ubuntu
+      BlockDeviceMappings: *disk
       IamInstanceProfile: {Name: morf-worker}
 
 # The image has everything.

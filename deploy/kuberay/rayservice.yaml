@@ -14,6 +14,12 @@ spec:
         route_prefix: /
         args:
           gallery: s3://my-bucket/gallery
+      # A worker is ready only if it has a Serve proxy, and this gives one to each node.
+      - name: proxies
+        import_path: morf_dist.service.deployment:proxies
+        route_prefix: null
+        args:
+          nodes: 3  # The head and the workers.
   rayClusterConfig:
     rayVersion: "2.61.0"
     authOptions:
@@ -36,7 +42,7 @@ spec:
                 limits: {cpu: "2", memory: 8Gi}
     workerGroupSpecs:
       - groupName: workers
-        replicas: 2
+        replicas: 2  # Keep `nodes` above in step.
         minReplicas: 2
         maxReplicas: 2
         rayStartParams: {}

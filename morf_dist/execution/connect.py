@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 
 from threadpoolctl import threadpool_limits
 
@@ -43,7 +44,7 @@ def connect(
 
         with closing(RayExecutor()) as executor:
             if not executor.is_embedded:
-                require_reachable(executor, photos, read, written)
+                executor.check_nodes(partial(require_reachable, executor, photos, read, written))
             yield executor
 
 

@@ -14,6 +14,10 @@ Placement = tuple[str, ...]
 """The node of each shard of one replica."""
 
 
+class TooLarge(MorfError):
+    """The gallery does not fit into the memory that the cluster has now."""
+
+
 def plan(
     photos: int, bytes_each: int, cores: int, memory: int, shards: int | None
 ) -> tuple[int, int]:
@@ -22,7 +26,7 @@ def plan(
         raise UsageError(f"shards must be from 1 to {MOST_SHARDS}, not {shards}")
     needed = max(photos, 1) * bytes_each
     if needed > memory:
-        raise MorfError(
+        raise TooLarge(
             f"searching {photos:,} photos takes about {needed / 1e9:.1f} GB of memory, and "
             f"{memory / 1e9:.1f} GB is free; use a larger machine or a cluster"
         )

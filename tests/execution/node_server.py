@@ -11,6 +11,7 @@ if __name__ == "__main__":
     for number, line in enumerate(sys.stdin):
         node = cluster.add_node(
             num_cpus=1,
+            resources={"TPU": 0},  # Looking for one may ask a metadata address.
             include_log_monitor=False,
             # Each node unpacks a job afresh, and would do so over another node's copy.
             runtime_env_dir_name=f"resources-{number}",

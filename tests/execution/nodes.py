@@ -16,6 +16,8 @@ import requests
 
 from morf_dist.execution.ray.embedded import PRIVATE
 
+ROOT = Path(__file__).parents[2]
+
 
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as server:
@@ -66,7 +68,7 @@ class Cluster:
             "HOME": str(folder),
             "XDG_CACHE_HOME": str(folder / "cache"),
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
-            "PYTHONPATH": str(Path(__file__).parents[2]),
+            "PYTHONPATH": os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")])),
             "RAY_TMPDIR": str(folder),
             "RAY_AUTH_TOKEN": secrets.token_hex(32),
             # A lost node is noticed in two seconds, not twenty.
@@ -98,6 +100,11 @@ class Cluster:
             with contextlib.suppress(psutil.NoSuchProcess):
                 node.kill()
             wait_for(lambda: self._live_nodes() == 2)
+
+    def listening_hosts(self):
+        ids = {process.pid for process in Node(self._server.pid).processes()}
+        sockets = (each for each in psutil.net_connections() if each.pid in ids)
+        return {each.laddr.ip for each in sockets if each.status == psutil.CONN_LISTEN}
 
     def get(self, route):
         headers = {"Authorization": f"Bearer {self.env['RAY_AUTH_TOKEN']}"}

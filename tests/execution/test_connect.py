@@ -72,19 +72,3 @@ def test_bad_addresses_and_tokens_get_a_clear_error(ray_address):
     ]
     assert all(text in line for text, line in zip(expected, out.splitlines(), strict=True)), out
     assert err == ""
-
-
-def test_serve_runs_on_embedded_ray_and_its_replicas_use_it(embedded_ray):
-    from ray import serve
-
-    @serve.deployment(ray_actor_options={"num_cpus": 0})
-    def negate(number):
-        with connect("auto", 1) as executor:
-            return type(executor).__name__, executor.submit(lambda: -number).result()
-
-    serve.start(proxy_location="Disabled")
-    try:
-        handle = serve.run(negate.bind(), route_prefix=None)
-        assert handle.remote(3).result() == ("RayExecutor", -3)
-    finally:
-        serve.shutdown()

@@ -3,7 +3,6 @@
 import ipaddress
 import os
 import signal
-import tempfile
 import time
 from pathlib import Path
 
@@ -14,10 +13,11 @@ from tests.execution import programs
 
 
 @pytest.fixture
-def temp():
-    """Shorter than `tmp_path`, since Ray's sockets go into it."""
-    with tempfile.TemporaryDirectory() as folder:
-        yield Path(folder)
+def temp(tmp_path):
+    """Too long to hold a socket, as on macOS and on many batch systems."""
+    folder = tmp_path / ("x" * 100)
+    folder.mkdir()
+    return folder
 
 
 def is_loopback(address):
@@ -51,6 +51,8 @@ def test_it_is_private_and_goes_with_a_killed_driver(temp):
             home = Path(settings["HOME"])
             assert (home / "ray_bootstrap_config.yaml").read_text() == "{}"
             assert home.parent == temp and home.stat().st_mode & 0o077 == 0
+            link = Path(settings["RAY_TMPDIR"])
+            assert link.resolve() == home and link.parent.stat().st_mode & 0o077 == 0
         finally:
             os.killpg(program.pid, signal.SIGKILL)
 
@@ -65,7 +67,7 @@ def test_it_is_private_and_goes_with_a_killed_driver(temp):
     deadline = time.monotonic() + 30
     while any(map(alive, family)) and time.monotonic() < deadline:
         time.sleep(0.1)
-    assert not any(map(alive, family)) and not any(temp.iterdir())
+    assert not any(map(alive, family)) and not any(temp.iterdir()) and not link.parent.exists()
 
 
 def test_it_starts_twice_in_silence_and_restores_the_process(temp, tmp_path):
@@ -102,16 +104,30 @@ def test_it_starts_twice_in_silence_and_restores_the_process(temp, tmp_path):
     assert not any(temp.iterdir())
 
 
-def test_a_failed_start_names_its_cause(tmp_path):
-    too_long = tmp_path / ("x" * 100)
-    too_long.mkdir()
-    source = """
+@pytest.mark.parametrize(
+    ("broken_ray", "cause"),
+    [
+        ("raise ImportError('half installed')", "half installed"),
+        ("import os; os._exit(1)", "its process ended"),
+        (
+            "import __main__; __version__ = '9'; init = lambda *_, **options: None\n"
+            "__main__._listening_hosts = lambda: ['127.0.0.1', '::']",
+            "Ray 9 listens on ::",
+        ),
+    ],
+)
+def test_a_failed_start_names_its_cause(temp, tmp_path, broken_ray, cause):
+    (tmp_path / "ray.py").write_text(broken_ray)
+    source = f"""
+        import ray
         from morf_dist.core.errors import MorfError
+
+        sys.path.insert(0, {str(tmp_path)!r})
         try:
             connect("local", None).__enter__()
         except MorfError as error:
             print(error)
     """
-    out, _ = programs.run(source, {"TMPDIR": str(too_long)})
-    assert "Ray did not start" in out and "path length" in out
-    assert not any(too_long.iterdir())
+    out, _ = programs.run(source, {"TMPDIR": str(temp)})
+    assert f"Ray did not start: {cause}" in out
+    assert not any(temp.iterdir())

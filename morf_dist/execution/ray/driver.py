@@ -1,26 +1,23 @@
 """Connecting this process to a running Ray cluster, quietly and leaving no trace in it."""
 
-# Ray's annotations of its internals are incomplete.
-# mypy: disable-error-code="attr-defined"
-
 import logging
 import os
 import signal
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from morf_dist.core.errors import MorfError, UsageError
-
-SECONDS_TO_ANSWER = 4
-TOKEN_HINT = "put the cluster's token in RAY_AUTH_TOKEN or ~/.ray/auth_token"
+from morf_dist.execution.ray import internals
 
 
 @contextmanager
 def joined(address: str) -> Iterator[None]:
     _check_form(address)
-    _check_cluster(address)
+    internals.reload_token()
+    internals.check_cluster(address)
     with driving(address):
         yield
 
@@ -29,20 +26,9 @@ def joined(address: str) -> Iterator[None]:
 def driving(address: str) -> Iterator[None]:
     """This process is a driver of the cluster at `address`. No node is started."""
     import ray
-    from ray._common.network_utils import is_localhost
-    from ray._private import ray_constants, worker
 
-    host = urlsplit(f"//{address}").hostname or ""
     with ExitStack() as undo:
-        for module, name, value in [
-            # Read from the environment once, and the program may have imported Ray already.
-            (ray_constants, "ENABLE_RAY_CLUSTER", not is_localhost(host)),
-            (ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False),
-            # Ray would announce each lost worker on standard output, among the results.
-            (worker, "_worker_logs_enabled", False),
-        ]:
-            undo.callback(setattr, module, name, getattr(module, name))
-            setattr(module, name, value)
+        undo.enter_context(internals.driver_settings(loopback=_is_loopback(address)))
         undo.callback(ray.shutdown)
         # Ray takes over the debugger and SIGTERM, which belong to the calling program.
         debugger = {"PYTHONBREAKPOINT": os.environ.get("PYTHONBREAKPOINT")}
@@ -69,12 +55,12 @@ def environment(changes: Mapping[str, str | None]) -> Iterator[None]:
         _update_environment(before)
 
 
-def reload_token() -> None:
-    """Makes Ray forget the authentication settings that it has cached."""
-    from ray._raylet import AuthenticationTokenLoader, Config
-
-    Config.initialize("")
-    AuthenticationTokenLoader.instance().reset_cache()
+def _is_loopback(address: str) -> bool:
+    host = urlsplit(f"//{address}").hostname or ""
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 def _update_environment(changes: Mapping[str, str | None]) -> None:
@@ -94,37 +80,3 @@ def _check_form(address: str) -> None:
     host, _, port = address.rpartition(":")
     if not (host and port.isdecimal() and int(port) < 2**16):
         raise UsageError(f"cluster must be auto, none, local or host:port, not {address!r}")
-
-
-def _check_cluster(address: str) -> None:
-    """Finds in seconds what `ray.init` would retry for minutes."""
-    import grpc
-    from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
-    from ray._private.grpc_utils import init_grpc_channel
-    from ray._private.services import find_node_ids
-    from ray._raylet import GcsClient
-    from ray.core.generated.gcs_service_pb2 import GetClusterIdRequest
-    from ray.core.generated.gcs_service_pb2_grpc import NodeInfoGcsServiceStub
-    from ray.exceptions import AuthenticationError
-
-    reload_token()
-    try:
-        ensure_token_if_auth_enabled(create_token_if_missing=False)
-        with init_grpc_channel(address, [("grpc.enable_http_proxy", 0)]) as channel:
-            head = NodeInfoGcsServiceStub(channel)
-            head.GetClusterId(GetClusterIdRequest(), timeout=SECONDS_TO_ANSWER)
-        nodes = GcsClient(address=address).get_all_node_info(timeout=SECONDS_TO_ANSWER)
-    except AuthenticationError as error:
-        raise MorfError(f"no valid token for the cluster at {address}: {TOKEN_HINT}") from error
-    except grpc.RpcError as error:
-        if error.code() == grpc.StatusCode.UNAUTHENTICATED:
-            raise MorfError(f"the cluster at {address} refused the token: {TOKEN_HINT}") from error
-        raise MorfError(
-            f"no Ray cluster answers at {address}; give the address that `ray start --head` "
-            "printed, usually on port 6379"
-        ) from error
-    if not find_node_ids() & {node.hex() for node in nodes}:
-        raise MorfError(
-            f"this machine is not a node of the cluster at {address}; run the command on one, "
-            "or send it there with `morf submit`"
-        )

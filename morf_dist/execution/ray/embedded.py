@@ -10,7 +10,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from morf_dist.core.errors import MorfError
-from morf_dist.execution.ray.driver import driving, environment, reload_token
+from morf_dist.execution.ray.driver import driving, environment
+from morf_dist.execution.ray.internals import reload_token
 
 PRIVATE = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Forces loopback, on Linux too.
@@ -18,6 +19,12 @@ PRIVATE = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",  # For the report that says "disabled".
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # Would upload the working folder, photos included.
+}
+
+_TUNING = {
+    "RAY_preload_python_modules": "morf_dist.execution.ray.real_home",
+    "RAY_enable_metrics_collection": "0",
+    "RAY_task_events_report_interval_ms": "0",
 }
 
 NODE_LABEL = "morf-embedded"
@@ -72,7 +79,7 @@ def _start_node() -> subprocess.Popen[str]:
     }
     return subprocess.Popen(
         [sys.executable, "-P", "-m", "morf_dist.execution.ray.node", str(os.getpid())],
-        env={**os.environ, **ONE_THREAD, **imports},
+        env={**os.environ, **ONE_THREAD, **_TUNING, **imports},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,

@@ -5,21 +5,20 @@ import threading
 import time
 import uuid
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import ray
 from ray import cloudpickle
-from ray._private.worker import global_worker
 from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from morf_dist.core.errors import MorfError
 from morf_dist.execution.executor import SECONDS_BETWEEN_LOOKS
-from morf_dist.execution.ray import worker
+from morf_dist.execution.ray import internals, worker
 from morf_dist.execution.ray.embedded import NODE_LABEL, ONE_THREAD
 from morf_dist.execution.ray.failures import explain
 from morf_dist.execution.ray.shared import RayShared
@@ -34,6 +33,16 @@ _run_task = ray.remote(worker.run_task)
 _Host: Any = ray.remote(worker.Host)
 
 
+class _Call(NamedTuple):
+    target: Any
+    packed: bytes
+    keep: object
+    """Ray ends an actor, or a shared object's holder, once nothing here refers to it."""
+    from_any_node: bool
+    """Whether its answer counts even from a node that has not been checked."""
+    future: Future[Any]
+
+
 class RayExecutor:
     def __init__(self) -> None:
         self.is_embedded = any(NODE_LABEL in node["Labels"] for node in _working_nodes())
@@ -44,13 +53,16 @@ class RayExecutor:
         self._task = _run_task.options(num_cpus=1, max_retries=TASK_RETRIES, **self._options)
         self._lock = threading.RLock()
         self._closed = False
-        self._pending: dict[Future[Any], tuple[Any, object]] = {}
+        self._pending: dict[Future[Any], tuple[Any, _Call]] = {}
         self._actors: weakref.WeakSet[_Actor] = weakref.WeakSet()
         self._turn = itertools.count()
         self._resources: dict[str, dict[str, float]] = {}
         self._next_look = 0.0
         # Callers' callbacks must not run on Ray's own thread, which they could block.
         self._delivery = ThreadPoolExecutor(4, thread_name_prefix="morf-results")
+        self._admission = ThreadPoolExecutor(1, thread_name_prefix="morf-new-nodes")
+        self._admit: Callable[[Collection[str]], None] | None = None
+        self._admitted: set[str] = set()
 
     @property
     def nodes(self) -> dict[str, int]:
@@ -78,17 +90,23 @@ class RayExecutor:
         holder = self._host(build, args, None, name=name, namespace=RayShared.NAMESPACE)
         return RayShared(name, partial(build, *args), holder)
 
-    def on_each_node(self, function: Callable[..., T], *args: Any) -> list[tuple[str, Future[T]]]:
-        """Runs once on every live node, busy or not. Each future comes with the node's name."""
-        with self._while_open():
-            nodes = [node for node in ray.nodes() if node["Alive"]]
-        futures = []
+    def check_nodes(self, check: Callable[[Collection[str]], None]) -> None:
+        """Calls `check` on all nodes now, and on each later one before its first result counts."""
+        nodes = self._addresses().keys()
+        check(nodes)
+        self._admit, self._admitted = check, set(nodes)
+
+    def on_nodes(
+        self, nodes: Collection[str], function: Callable[..., T], *args: Any
+    ) -> dict[str, T]:
+        """Runs once on each of `nodes`, busy or not. Results are keyed by a name for the user."""
+        addresses, futures = self._addresses(), {}
         for node in nodes:
-            there = NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
+            there = NodeAffinitySchedulingStrategy(node, soft=False)
             task = _run_task.options(num_cpus=0, scheduling_strategy=there, **self._options)
-            name = f"node {node['NodeID'][:8]} at {node['NodeManagerAddress']}"
-            futures.append((name, self._send(task, (function, *args))))
-        return futures
+            name = f"node {node[:8]} at {addresses.get(node)}"
+            futures[name] = self._send(task, (function, *args), from_any_node=True)
+        return {name: future.result() for name, future in futures.items()}
 
     def close(self) -> None:
         """Ends this executor's work. The cluster may go on, with other users."""
@@ -101,6 +119,7 @@ class RayExecutor:
                 if ray.is_initialized():
                     ray.cancel(reference)
         self._delivery.shutdown(wait=False)
+        self._admission.shutdown(wait=False)
         for future in pending:
             if future.set_running_or_notify_cancel():
                 future.set_exception(_closed())
@@ -115,6 +134,10 @@ class RayExecutor:
                 yield
             except RayError as error:
                 raise explain(error) from error
+
+    def _addresses(self) -> dict[str, str]:
+        with self._while_open():
+            return {n["NodeID"]: n["NodeManagerAddress"] for n in ray.nodes() if n["Alive"]}
 
     def _look(self) -> dict[str, dict[str, float]]:
         """The resources of each working node, in the order in which they were first seen."""
@@ -148,26 +171,52 @@ class RayExecutor:
             self._actors.add(actor)
         return actor
 
-    def _send(self, target: Any, call: tuple[Any, ...], keep: object = None) -> Future[Any]:
-        packed = worker.pack(*call)
-        future: Future[Any] = Future()
+    def _send(
+        self, target: Any, call: tuple[Any, ...], keep: object = None, from_any_node: bool = False
+    ) -> Future[Any]:
+        sent = _Call(target, worker.pack(*call), (call, keep), from_any_node, Future())
+        self._start(sent)
+        return sent.future
+
+    def _start(self, call: _Call) -> None:
         with self._while_open():
-            reference = target.remote(packed)
-            # Ray ends an actor, or a shared object's holder, once nothing here refers to it.
-            self._pending[future] = reference, (call, keep)
-            reference.future().add_done_callback(partial(self._arrived, future))
-        return future
+            reference = call.target.remote(call.packed)
+            self._pending[call.future] = reference, call
+            reference.future().add_done_callback(partial(self._arrived, call.future))
 
-    def _arrived(self, future: Future[Any], outcome: Future[bytes]) -> None:
-        with suppress(RuntimeError):  # Closed meanwhile, which has settled the future.
-            self._delivery.submit(self._deliver, future, outcome)
+    def _arrived(self, future: Future[Any], answer: Future[worker.Answer]) -> None:
+        # Closing, which settles the future, may come at any moment.
+        with suppress(KeyError, RuntimeError):
+            _, call = self._pending[future]
+            if self._admit and not (
+                call.from_any_node or answer.exception() or answer.result()[0] in self._admitted
+            ):
+                self._admission.submit(self._deliver_from_new_node, call, answer)
+            else:
+                self._delivery.submit(self._deliver, future, answer)
 
-    def _deliver(self, future: Future[Any], outcome: Future[bytes]) -> None:
+    def _deliver_from_new_node(self, call: _Call, answer: Future[worker.Answer]) -> None:
+        node, _ = answer.result()
+        try:
+            if self._admit and node not in self._admitted:
+                self._admit([node])
+                self._admitted.add(node)
+        except Exception as error:
+            with suppress(MorfError):
+                if node not in self._addresses():  # Lost before it could be checked.
+                    self._start(call)
+                    return
+            answer = Future()
+            answer.set_exception(error)
+        with suppress(RuntimeError):
+            self._delivery.submit(self._deliver, call.future, answer)
+
+    def _deliver(self, future: Future[Any], answer: Future[worker.Answer]) -> None:
         with self._lock:
             if not self._pending.pop(future, None) or not future.set_running_or_notify_cancel():
                 return
         try:
-            future.set_result(worker.value_of(outcome.result()))
+            future.set_result(worker.value_of(answer.result()[1]))
         except RayError as error:
             future.set_exception(explain(error))
         except Exception as error:
@@ -198,8 +247,7 @@ def _working_nodes() -> list[dict[str, Any]]:
 def _disguised(reference: Any) -> bytes:
     """Ray prints a warning for a restartable actor's reference, even one that is kept alive."""
     pickled = cloudpickle.dumps(reference)
-    # Pickling has pinned the object for good.
-    global_worker.core_worker.remove_object_ref_reference(reference)  # type: ignore[attr-defined]
+    internals.unpin(reference)
     return pickled
 
 

@@ -10,7 +10,6 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import aiohttp
 from ray.exceptions import AuthenticationError
@@ -18,7 +17,8 @@ from ray.job_submission import JobDetails, JobSubmissionClient
 
 import morf_dist
 from morf_dist.core.errors import MorfError, UsageError
-from morf_dist.execution.ray.driver import TOKEN_HINT, environment
+from morf_dist.execution.ray.driver import environment
+from morf_dist.execution.ray.internals import TOKEN_HINT, job_client
 from morf_dist.inputs.files import is_hidden, is_image
 
 SECONDS_TO_CONNECT = 5
@@ -38,7 +38,8 @@ class Jobs:
         # Ray would let these overrule the address given.
         overruling = dict.fromkeys(["RAY_ADDRESS", "RAY_API_SERVER_ADDRESS"])
         with self._explained(), environment(overruling):
-            self._client = _Client(address)
+            limits = SECONDS_TO_CONNECT, SECONDS_TO_ANSWER
+            self._client: JobSubmissionClient = job_client(address, limits)
 
     def submit(self, command: Sequence[str], files: Sequence[Path]) -> str:
         """Runs `command` in a folder that holds this package and `files`; returns the job's id."""
@@ -94,13 +95,6 @@ class Jobs:
             ) from error
         except RuntimeError as error:
             raise MorfError(f"{self.address}: {error}") from error
-
-
-class _Client(JobSubmissionClient):
-    def _do_request(self, *args: Any, **options: Any) -> Any:
-        """Ray's client has no time limit."""
-        limits = {"timeout": (SECONDS_TO_CONNECT, SECONDS_TO_ANSWER)}
-        return super()._do_request(*args, **{**limits, **options})
 
 
 def copy_for_shipping(path: Path, folder: Path) -> None:

@@ -1,56 +1,64 @@
-"""The process that runs embedded Ray's node, and removes all of it when the driver is gone.
+"""The process that gives embedded Ray a private folder, and removes both when the driver is gone.
 
-It prints one line, `ready ADDRESS` or `failed REASON`.
+It never imports Ray, so nothing that happens to Ray can end it before it has cleaned up.
 """
 
-import contextlib
 import os
 import signal
+import subprocess
 import sys
 import tempfile
 import time
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import psutil
 
+# A socket's path has 103 bytes at most, and Ray adds up to 68 to its folder's.
+_LONGEST_FOLDER = 35
+
 
 def main(driver: int) -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-    report = os.fdopen(os.dup(sys.stdout.fileno()), "w")
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-    with tempfile.TemporaryDirectory(prefix="morf-", ignore_cleanup_errors=True) as folder:
-        try:
-            print("ready", _start(Path(folder)), file=report, flush=True)
-            while os.getppid() == driver:
-                time.sleep(0.2)
-        except Exception as error:
-            print("failed", *str(error).split(), file=report, flush=True)
-        finally:
-            signal.signal(signal.SIGTERM, signal.SIG_IGN)
-            _kill_descendants()
+    with ExitStack() as undo:
+        folder = reachable = _private_folder(undo)
+        if len(bytes(folder)) > _LONGEST_FOLDER:
+            reachable = _private_folder(undo, "/tmp") / "link"
+            reachable.symlink_to(folder)
+        # Ray asks cloud metadata addresses where it runs, unless it finds this file at home.
+        (folder / "ray_bootstrap_config.yaml").write_text("{}")
+        places = {"MORF_REAL_HOME": Path.home(), "HOME": folder, "RAY_TMPDIR": reachable}
+        undo.callback(_kill_descendants)
+        undo.callback(signal.signal, signal.SIGTERM, signal.SIG_IGN)
+        subprocess.Popen(
+            [sys.executable, "-P", "-m", "morf_dist.execution.ray.head"],
+            env={**os.environ, **{name: str(place) for name, place in places.items()}},
+            cwd=folder,
+        )
+        # The driver reads the head's report, and must see the pipe close if the head dies.
+        os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+        while os.getppid() == driver:
+            time.sleep(0.2)
 
 
-def _start(folder: Path) -> str:
-    # Ray asks cloud metadata addresses where it runs, unless it finds this file at home.
-    (folder / "ray_bootstrap_config.yaml").write_text("{}")
-    os.environ.update(MORF_REAL_HOME=str(Path.home()), HOME=str(folder))
-    os.chdir(folder)
-
-    from morf_dist.execution.ray.bare_node import start_bare_node
-
-    return start_bare_node(folder / "ray")  # One level down, as Ray opens its folder to all users.
+def _private_folder(undo: ExitStack, parent: str | None = None) -> Path:
+    folder = tempfile.TemporaryDirectory(prefix="morf-", dir=parent, ignore_cleanup_errors=True)
+    return Path(undo.enter_context(folder)).absolute()
 
 
 def _kill_descendants() -> None:
-    # The raylet is stopped first, or it could start a worker that the list below misses.
-    for child in psutil.Process().children():
-        child.suspend()
-    descendants = psutil.Process().children(recursive=True)
-    for process in descendants:
-        with contextlib.suppress(psutil.NoSuchProcess):
+    # All are stopped first, or one could start a process that the list misses.
+    stopped: set[psutil.Process] = set()
+    while running := set(psutil.Process().children(recursive=True)) - stopped:
+        for process in running:
+            with suppress(psutil.NoSuchProcess):
+                process.suspend()
+        stopped |= running
+    for process in stopped:
+        with suppress(psutil.NoSuchProcess):
             process.kill()
-    for process in descendants:
-        with contextlib.suppress(psutil.NoSuchProcess):
+    for process in stopped:
+        with suppress(psutil.NoSuchProcess):
             while process.status() != psutil.STATUS_ZOMBIE:
                 time.sleep(0.005)
 

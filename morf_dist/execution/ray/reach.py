@@ -1,8 +1,8 @@
-"""Checking, before work starts, that every node sees the same files."""
+"""Checking, before its work counts, that a node sees the same files as the driver."""
 
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -20,6 +20,7 @@ def require_reachable(
     photos: object,
     read: storage.Location | None,
     written: storage.Location | None,
+    nodes: Collection[str],
 ) -> None:
     targets = {storage.absolute(read): storage.absolute(read)} if read else {}
     if isinstance(photos, str | os.PathLike):
@@ -28,8 +29,8 @@ def require_reachable(
         if written:
             location = storage.absolute(written)
             targets[location] = markers.enter_context(_marker(location))
-        answers = executor.on_each_node(_problems, targets) if targets else []
-        problems = [f"{node} {text}" for node, answer in answers for text in answer.result()]
+        answers = executor.on_nodes(nodes, _problems, targets) if targets else {}
+    problems = [f"{node} {text}" for node, texts in answers.items() for text in texts]
     if problems:
         raise MorfError("\n".join([*problems, HINT]))
 
@@ -46,7 +47,8 @@ def _marker(location: str) -> Iterator[str]:
     """A new file where `location` is or will be. A folder of the same name proves nothing."""
     while not storage.is_s3(location) and not Path(location).is_dir():
         location = str(Path(location).parent)
-    name = f".reach-{secrets.token_hex(8)}"
+    # A gallery that is being created puts up with no other kind of file.
+    name = f".reach-{secrets.token_hex(8)}.partial"
     storage.write_bytes(f"{location}/{name}", b"")
     try:
         yield f"{location}/{name}"

@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from morf_dist.core.errors import UsageError
 from morf_dist.execution.ray.driver import driving, joined
 from morf_dist.execution.ray.embedded import embedded
+from morf_dist.execution.ray.internals import in_job
 
 _lock = threading.Lock()
 _connection = ExitStack()
@@ -21,7 +22,7 @@ def surrounded() -> bool:
     with _lock:
         if _users:
             return _users[0] != "local"
-        return "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ or _initialised()
+        return in_job() or _initialised()
 
 
 @contextmanager

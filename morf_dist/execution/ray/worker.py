@@ -18,6 +18,9 @@ from ray import cloudpickle
 
 from morf_dist.core.errors import MorfError
 
+Answer = tuple[str, bytes]
+"""The node that a call ran on, and its outcome."""
+
 
 class WorkerTraceback(Exception):
     """The cause of an error from a worker, which shows where it was raised."""
@@ -45,8 +48,8 @@ def evaluate(packed: bytes) -> Any:
         return function(*args)
 
 
-def run_task(packed: bytes) -> bytes:
-    return _outcome_of(evaluate, packed)
+def run_task(packed: bytes) -> Answer:
+    return _node(), _outcome_of(evaluate, packed)
 
 
 class Host:
@@ -59,8 +62,8 @@ class Host:
     def build(self) -> bytes:
         return _outcome_of(self._build)
 
-    def call(self, packed: bytes) -> bytes:
-        return _outcome_of(self._call, packed)
+    def call(self, packed: bytes) -> Answer:
+        return _node(), _outcome_of(self._call, packed)
 
     def constructor(self) -> bytes:
         return ray.get(pickle.loads(self._reference))
@@ -81,6 +84,10 @@ def value_of(outcome: bytes) -> Any:
     if trace is None:
         return value
     raise value from WorkerTraceback(trace)
+
+
+def _node() -> str:
+    return ray.get_runtime_context().get_node_id()
 
 
 def _outcome_of(function: Callable[..., Any], *args: Any) -> bytes:
