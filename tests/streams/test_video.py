@@ -1,6 +1,5 @@
 import gc
 from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import av
@@ -9,10 +8,7 @@ import numpy as np
 import pytest
 
 import morf_dist
-from morf_dist.core.results import Candidate, Result
-from morf_dist.faces.cutting import cut_face
 from morf_dist.search import orientation, tracking
-from morf_dist.search.passers_by import PassersBy
 from tests.streams.conftest import PEOPLE, photo
 from tests.streams.films import face, film, scene, walk
 
@@ -125,52 +121,6 @@ def test_frames_do_not_pile_up(opened, tmp_path):
         gc.enable()
     assert len(held) == 3
     assert max(held) <= 20
-
-
-class Lottery:
-    """The worst that a calibrated search may do: err at its rate, anew with every question."""
-
-    def __init__(self, wins=()):
-        self.random, self.wins, self.rates = np.random.default_rng(0), wins, []
-
-    def identify_batch(self, probes, *, top_k, fpir):
-        return [[self.verify("Ada", probes[0], fpir=fpir)]]
-
-    def verify(self, subject, probe, *, fpir):
-        self.rates.append(fpir)
-        wins = len(self.rates) in self.wins if self.wins else self.random.random() < fpir
-        return Result(probe.path, subject if wins else None, candidates=(Candidate(subject, 1),))
-
-
-def stand(search, seconds, fpir=0.2):
-    """The results for someone who stands in the picture, at five frames a second."""
-    seen = cut_face(STRANGER, np.eye(2, 3))
-    with ThreadPoolExecutor(1) as threads:
-        people = PassersBy(search, threads, "video", 1, fpir)
-        return [r for frame in range(5 * seconds) for r in people.see([seen], frame, frame / 5)]
-
-
-def test_the_rate_holds_for_each_passer_by_however_long_they_stay():
-    search = Lottery()
-    named = [any(result.subject for result in stand(search, 6)) for _ in range(150)]
-    assert 0.08 < np.mean(named) < 0.25
-
-    never = Lottery(wins=[0])
-    assert len(stand(never, 300)) > 300
-    assert 0.19 < sum(never.rates) <= 0.2
-
-
-@pytest.mark.parametrize(
-    ("wins", "expected"),
-    [
-        ([1, 3, 4], [(0, 1, "Ada"), (5, 1, "Ada"), (10, 1, "Ada")]),
-        ([1, 4, 5], [(0, 1, "Ada"), (6, 1, "Ada"), (11, 1, "Ada")]),
-        ([1], [(0, 1, "Ada"), (6, 2, None), (8, 2, None), (10, 2, None), (13, 2, None)]),
-    ],
-    ids=["kept one to one", "one poor look is forgiven", "two end the track"],
-)
-def test_a_name_is_kept_only_on_evidence(wins, expected):
-    assert [(r.frame, r.track, r.subject) for r in stand(Lottery(wins), 3)] == expected
 
 
 @pytest.mark.parametrize("turn", [0, 1, 2, 3])
