@@ -9,6 +9,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 _EXPORTS = {
     "api.enrolling": ("enroll", "rebuild", "train"),
+    "api.duplicates": ("duplicates",),
     "api.faces": ("compare", "describe"),
     "api.relit_images": ("relit_images",),
     "api.pictures": ("export", "relight"),
@@ -27,6 +28,7 @@ _MODULES = {name: module for module, names in _EXPORTS.items() for name in names
 
 if TYPE_CHECKING:
     from morf_dist.api.calibrating import calibrate as calibrate
+    from morf_dist.api.duplicates import duplicates as duplicates
     from morf_dist.api.enrolling import enroll as enroll
     from morf_dist.api.enrolling import rebuild as rebuild
     from morf_dist.api.enrolling import train as train

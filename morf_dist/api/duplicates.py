@@ -6,9 +6,9 @@ from contextlib import closing
 
 from morf_dist.api.duplicates_report import review_page
 from morf_dist.api.inputs import Progress
-from morf_dist.api.records import check_format, private_file, record_file
+from morf_dist.api.records import check_format, record_file
 from morf_dist.core.errors import UsageError
-from morf_dist.core.storage import Location, explained
+from morf_dist.core.storage import Location, write_bytes
 from morf_dist.execution.connect import connect
 from morf_dist.gallery.gallery import Gallery
 from morf_dist.inputs.formats import suffix
@@ -61,9 +61,7 @@ def _check_output(out: str, gallery: Gallery) -> None:
 
 def _write(out: Location, gallery: Gallery, pairs: Sequence[Pair]) -> None:
     if suffix(str(out)) == "html":
-        page = review_page(gallery, pairs)
-        with explained("write", out), private_file(out) as file:
-            file.write(page.encode())
+        write_bytes(out, review_page(gallery, pairs).encode())
         return
     with record_file(out, Pair) as write:
         for pair in pairs:

@@ -14,6 +14,7 @@ from typer.core import TyperGroup
 
 from morf_dist.cli import (
     calibrate,
+    duplicates,
     enrolling,
     evaluate,
     faces,
@@ -68,6 +69,7 @@ _command()(calibrate.calibrate)
 _command("list")(upkeep.list_people)
 _command()(upkeep.info)
 _command()(upkeep.check)
+_command()(duplicates.duplicates)
 _command()(upkeep.optimize)
 _command()(upkeep.remove)
 _command()(pictures.relight)

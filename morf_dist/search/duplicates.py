@@ -13,7 +13,14 @@ from morf_dist.gallery.embeddings import Embeddings, Selection, sample_embedding
 from morf_dist.gallery.gallery import Gallery
 from morf_dist.search.pool import Pool, Replica
 from morf_dist.search.shard import Shard
-from morf_dist.search.similar_pairs import Compared, Pair, PairTally, blocks, compare_blocks, gallery_scorer
+from morf_dist.search.similar_pairs import (
+    Compared,
+    Pair,
+    PairTally,
+    blocks,
+    compare_blocks,
+    gallery_scorer,
+)
 
 FALSE_PAIRS, MOST_FALSE_PAIRS = 10, 10_000
 # In a small gallery, ten false pairs would put most people under suspicion.

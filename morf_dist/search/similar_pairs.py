@@ -42,6 +42,11 @@ class Compared(NamedTuple):
     """How many pairs of people have each score, near misses included."""
 
 
+def work_in_photos(comparisons: float) -> int:
+    """How many photos could be enrolled in the time that `comparisons` take."""
+    return round(comparisons / 1_000_000)
+
+
 def gallery_scorer(gallery: Gallery, sample: Array) -> EmbeddingScorer:
     """For the matcher that made the embeddings, whichever one the gallery is searched with."""
     return EmbeddingScorer(matcher_class(gallery.recipe.matcher)(gallery.model), sample)
@@ -146,4 +151,4 @@ def _among_best_partners(ends: Array) -> Array:
     order = np.argsort(people, kind="stable")
     ranks = np.empty(len(people), int)
     ranks[order] = np.arange(len(people)) - people[order].searchsorted(people[order])
-    return (ranks < MOST_PARTNERS).reshape(-1, 2).any(axis=1)
+    return np.minimum(ranks[::2], ranks[1::2]) < MOST_PARTNERS

@@ -12,6 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 
 from morf_dist.service.backend import Backend
+from morf_dist.service.duplicate_routes import duplicate_routes
 from morf_dist.service.face_routes import face_routes
 from morf_dist.service.failures import Failure
 from morf_dist.service.gate import Gate
@@ -57,6 +58,7 @@ def create_app(backend: Backend, tokens: Tokens) -> FastAPI:
     app.add_middleware(Gate, tokens=tokens, metrics=metrics)
     app.include_router(search_routes(backend, metrics))
     app.include_router(people_routes(backend))
+    app.include_router(duplicate_routes(backend))
     app.include_router(face_routes(backend))
 
     @app.get("/health", tags=["operation"], openapi_extra={"security": []})

@@ -48,9 +48,9 @@ def names(pairs):
 
 @pytest.fixture(scope="module")
 def gallery(tmp_path_factory):
-    """Three people are there twice, in four segments."""
+    """Three people are there twice, in several segments."""
     path = tmp_path_factory.mktemp("duplicates") / "gallery"
-    crowd = {f"p{n}": photo(n) for n in range(10, 29)}
+    crowd = {f"p{n}": photo(n) for n in range(10, 14)}
     for photos in (
         {"Ada": [photo(0), photo(0, (10, 0))], "Bashir": photo(1)},
         crowd | {MARKUP: photo(1, (5, 5))},
@@ -146,9 +146,12 @@ def test_the_page_shows_the_stored_pictures_to_its_owner_alone(gallery, tmp_path
 def test_wrong_requests_are_refused(gallery, tmp_path):
     assert ".html" in morf("duplicates", gallery, "--out", tmp_path / "a.pdf", status=2).stderr
     for number in (0, "nan", 1e9):
-        assert "false-pairs" in morf("duplicates", gallery, "--false-pairs", number, status=2).stderr
-    with pytest.raises(UsageError):
-        morf_dist.duplicates(gallery, out=gallery / "review.html")
+        assert (
+            "false-pairs" in morf("duplicates", gallery, "--false-pairs", number, status=2).stderr
+        )
+    (tmp_path / "link.html").symlink_to(gallery / "zarr.json")
+    with pytest.raises(UsageError, match="would destroy"):
+        morf_dist.duplicates(gallery, out=tmp_path / "link.html")
     morf_dist.enroll({"Ada": photo(0)}, tmp_path / "plain", matcher="l1", relight="none")
     with pytest.raises(UsageError, match="needs a face network"):
         morf_dist.duplicates(tmp_path / "plain")
