@@ -5,6 +5,8 @@ import sys
 
 from ray.cluster_utils import Cluster
 
+from tests.execution.nodes import free_port
+
 if __name__ == "__main__":
     cluster = Cluster()
     head = {"include_dashboard": True, "dashboard_port": int(sys.argv[1]), "no_monitor": True}
@@ -13,6 +15,8 @@ if __name__ == "__main__":
             num_cpus=1,
             resources={"TPU": 0},  # Looking for one may ask a metadata address.
             include_log_monitor=False,
+            # Embedded Ray may hold the usual port, and jobs go through the agent.
+            dashboard_agent_listen_port=free_port(),
             # Each node unpacks a job afresh, and would do so over another node's copy.
             runtime_env_dir_name=f"resources-{number}",
             env_vars=json.loads(line),

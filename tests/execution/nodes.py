@@ -74,6 +74,9 @@ class Cluster:
             # A lost node is noticed in two seconds, not twenty.
             "RAY_health_check_initial_delay_ms": "0",
             "RAY_health_check_period_ms": "400",
+            # The dashboard starts nine processes at once, which a busy machine does slowly.
+            "RAY_DASHBOARD_SUBPROCESS_MODULE_WAIT_READY_TIMEOUT": "180",
+            "RAY_DASHBOARD_STARTUP_TIMEOUT_S": "200",
         }
         port = free_port()
         self.address, self.url = None, f"http://127.0.0.1:{port}"

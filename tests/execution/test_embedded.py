@@ -43,7 +43,7 @@ def test_it_is_private_and_goes_with_a_killed_driver(temp):
     env = {"TMPDIR": str(temp), "RAY_AUTH_MODE": "disabled", "RAY_AUTH_TOKEN": "old"}
     with programs.start(source, env, start_new_session=True) as program:
         try:
-            assert program.stdout.readline() == "up\n"
+            assert program.stdout.readline() == "up\n", program.stderr.read()
             driver = psutil.Process(program.pid)
             family = driver.children(recursive=True)
             sockets = [found for each in [driver, *family] for found in each.net_connections()]

@@ -34,7 +34,8 @@ def driving(address: str) -> Iterator[None]:
         debugger = {"PYTHONBREAKPOINT": os.environ.get("PYTHONBREAKPOINT")}
         on_terminate = signal.getsignal(signal.SIGTERM)
         try:
-            with environment(debugger):
+            # Ray 2.55 prints a tip about accelerators unless this is set.
+            with environment({**debugger, "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0"}):
                 ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
         except (ConnectionError, RuntimeError) as error:
             raise MorfError(f"cannot join the Ray cluster at {address}: {error}") from error
