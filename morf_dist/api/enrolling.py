@@ -1,9 +1,11 @@
 """Building a model, enrolling people with it, and rebuilding a gallery."""
 
 import os
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
+from morf_dist.api.attributes import given_keys
 from morf_dist.api.inputs import Name, Photos, Progress, entries
 from morf_dist.api.models import chosen_model
 from morf_dist.core.errors import UsageError
@@ -66,10 +68,14 @@ def enroll(
     images: bool | None = None,
     restore: bool = False,
     main_face: bool = False,
+    attributes: str | Iterable[str] = (),
     cluster: str = "auto",
     progress: Progress | None = None,
 ) -> enrol.Enrolment:
-    """Creates or adds to a gallery. Settings left out are the gallery's own, or the defaults."""
+    """Creates or adds to a gallery. Settings left out are the gallery's own, or the defaults.
+
+    `attributes` are the columns of a table to store with its people.
+    """
     stream, _ = entries(photos, labelled=True, subject=subject)
     existing, given = Gallery.find(gallery), (model, network, channels, pixels)
     return enrol.enroll(
@@ -87,6 +93,7 @@ def enroll(
         model=chosen_model(*given, like=existing) if any(given) else None,
         restore=restore,
         main_face=main_face,
+        attributes=given_keys(attributes),
         progress=progress or (lambda done, total: None),
     )
 

@@ -78,6 +78,12 @@ def enroll(
         bool,
         Option("--main-face", help="Take the most prominent face of a photo that shows several."),
     ] = False,
+    attribute: Annotated[
+        list[str] | None,
+        Option(
+            metavar="COLUMN", help="Store this column of the table with each person. Repeatable."
+        ),
+    ] = None,
     rejects: options.Rejects = None,
     cluster: options.Cluster = "auto",
     config: options.Config = None,
@@ -108,6 +114,7 @@ def enroll(
                 images=images,
                 restore=restore,
                 main_face=main_face,
+                attributes=attribute or (),
                 cluster=cluster,
                 progress=report,
             )
@@ -174,6 +181,8 @@ def _report(done: "Enrolment", reject: Callable[[Reject], None]) -> None:
         raise MorfError("every photo was rejected, so the gallery holds nobody")
     for name in done.restored:
         say(f"Restored {name!r}, who had been removed.")
+    if done.updated:
+        say(f"Updated the attributes of {counted(done.updated, 'person', 'people')}.")
     say(
         f"Photos: {done.added:,} added, {done.replaced:,} replaced, "
         f"{done.unchanged:,} unchanged. The gallery holds "

@@ -2,7 +2,8 @@
 
 import unicodedata
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from morf_dist.core.arrays import Array
 from morf_dist.core.errors import Rejected
@@ -23,7 +24,7 @@ class Origin:
     @property
     def photo_id(self) -> str:
         """The short name by which users know the photo."""
-        return self.digest[:12]
+        return photo_id(self.digest)
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,14 @@ class Fit:
     """One-dimensional, with the same length and type for every fit in a gallery."""
 
 
+class Details(NamedTuple):
+    """What a person has besides a name and photos; `Person` has the same fields."""
+
+    attributes: Mapping[str, str] = {}
+    former_names: tuple[str, ...] = ()
+    superseded: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True)
 class Person:
     name: str
@@ -71,6 +80,24 @@ class Person:
     attributes: Mapping[str, str] = field(default_factory=dict)
     former_names: tuple[str, ...] = ()
     """The names that were renamed to this one, or merged into it."""
+    superseded: tuple[str, ...] = ()
+    """Fingerprints of the attribute values that edits took away, so that no rerun restores them."""
+
+    @property
+    def details(self) -> Details:
+        return Details(self.attributes, self.former_names, self.superseded)
+
+    def with_details(self, details: Details) -> "Person":
+        return replace(self, **details._asdict())
+
+
+def photo_id(digest: str) -> str:
+    return digest[:12]
+
+
+def is_plain(text: str) -> bool:
+    """Whether the text is valid Unicode without control characters."""
+    return not any(unicodedata.category(character) in ("Cc", "Cs") for character in text)
 
 
 def subject_name(text: str) -> str:
@@ -80,6 +107,6 @@ def subject_name(text: str) -> str:
         raise Rejected("the name is empty")
     if len(name) > MAX_NAME_LENGTH:
         raise Rejected(f"the name is longer than {MAX_NAME_LENGTH} characters")
-    if any(unicodedata.category(character) in ("Cc", "Cs") for character in name):
+    if not is_plain(name):
         raise Rejected(f"the name {name!r} holds a control character or is not valid Unicode")
     return name

@@ -4,16 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from morf_dist.core.errors import MorfError
+from morf_dist.core.person import photo_id
 from morf_dist.enrolment.segment_builder import Order, OrderResult
 from morf_dist.gallery.directory import Directory
 from morf_dist.gallery.drafts import Writer
 from morf_dist.gallery.errors import Damaged, SegmentGone
-from morf_dist.gallery.gallery import Gallery
+from morf_dist.gallery.gallery import Gallery, filing
+from morf_dist.gallery.purge import retiring_for_good
 from morf_dist.gallery.snapshot import Address, Change, SegmentInfo
 
 _TAKEN = (
-    "the same photo is enrolled as {0!r}; if that is wrong, remove {0!r} and enrol again with "
-    "--restore"
+    "the same photo is enrolled as {0!r}; if that is wrong, `morf rename` {0!r}, or take the photo "
+    "from them with `morf remove --photo {1}`"
 )
 
 Row = tuple[Order, OrderResult]
@@ -49,7 +51,8 @@ class DraftCommit:
                     rows = [rows[position] for position in sound]
                     continue
                 self.offered.add(draft.id)
-                if self.gallery.commit(directory.snapshot, self._change(directory, draft, rows)):
+                change = self._change(directory, draft, rows)
+                if self.gallery.commit(directory.snapshot, change):
                     break
         except SegmentGone:
             self.gallery.delete([draft.id])
@@ -78,7 +81,7 @@ class DraftCommit:
                 self.conflicts[order.name] = {}
                 continue
             taken = {
-                index: _TAKEN.format(owner)
+                index: _TAKEN.format(owner, photo_id(digest))
                 for index, digest in outcome.new.items()
                 if (owner := owners.get(digest) or self._owner(directory, digest))
             }
@@ -91,16 +94,18 @@ class DraftCommit:
 
     def _owner(self, directory: Directory, digest: str) -> str | None:
         at = directory.holder(digest)
-        if not at:
-            return None
-        return self.gallery.roster(directory.snapshot.segments[at.segment]).names[at.position]
+        return self.gallery.name_at(directory.snapshot, at) if at else None
 
     def _change(self, directory: Directory, draft: SegmentInfo, rows: Sequence[Row]) -> Change:
         snapshot = directory.snapshot
         tombstones = (self.gallery.tombstone(*key) for row in rows for key in _erasable(*row))
         lifted = dict.fromkeys(key for key in tombstones if key in snapshot.tombstones)
         old = filter(None, (_address(order) for order, _ in rows))
-        return snapshot.retiring(old) | Change({draft.id: draft}, lifted)
+        erasing = {order.name: _address(order) for order, outcome in rows if outcome.erases}
+        change = (
+            retiring_for_good(self.gallery, snapshot, erasing, draft.id) if erasing else Change()
+        )
+        return change | snapshot.retiring(old) | Change({draft.id: draft}, lifted)
 
 
 def _address(order: Order) -> Address | None:
@@ -108,4 +113,7 @@ def _address(order: Order) -> Address | None:
 
 
 def _erasable(order: Order, outcome: OrderResult) -> list[tuple[str, str]]:
-    return [("name", order.name), *(("photo", digest) for digest in outcome.new.values())]
+    keys = [("name", order.name)]
+    for digest in outcome.new.values():
+        keys += [("photo", digest), *(filing(name, digest) for name in outcome.names)]
+    return keys

@@ -1,7 +1,7 @@
 """Enrolment: what a gallery lacks is built in parallel, a segment a task, and then committed."""
 
 import math
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, closing, contextmanager
@@ -10,19 +10,22 @@ from typing import Any
 
 from morf_dist.core.errors import Rejected
 from morf_dist.core.model import Model
-from morf_dist.core.person import subject_name
+from morf_dist.core.person import Details, subject_name
 from morf_dist.core.results import Reject
 from morf_dist.core.storage import Location
 from morf_dist.enrolment.backlog import Backlog, Request
 from morf_dist.enrolment.destination import Destination
 from morf_dist.enrolment.draft_commit import Conflicts, DraftCommit
+from morf_dist.enrolment.former_names import followed, owners
 from morf_dist.enrolment.segment_builder import REMOVED, Built, Order, OrderResult, SegmentBuilder
+from morf_dist.enrolment.stated_attributes import stated_by
 from morf_dist.enrolment.stored_photos import source_of
 from morf_dist.execution.actor_pool import ActorPool
 from morf_dist.execution.executor import Executor, Shared, in_order
 from morf_dist.gallery.directory import Directory
 from morf_dist.gallery.drafts import Writer
-from morf_dist.gallery.gallery import Gallery
+from morf_dist.gallery.gallery import Gallery, filing
+from morf_dist.gallery.purge import finish_purge
 from morf_dist.gallery.segment import FULL_PHOTOS
 from morf_dist.inputs.sources import Entry
 
@@ -44,6 +47,8 @@ class Enrolment:
     """Everyone in the gallery afterwards. If 0, a new gallery has not been created."""
     restored: list[str] = field(default_factory=list)
     """Who was brought back by `restore`: a removed name, or a name given a removed photo."""
+    updated: int = 0
+    """People who were there already, and whose attributes changed."""
 
 
 def enroll(
@@ -55,6 +60,8 @@ def enroll(
     model: Model | None = None,
     restore: bool = False,
     main_face: bool = False,
+    attributes: Sequence[str] = (),
+    details: Mapping[str, Details] | None = None,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Enrolment:
     """Creates or adds to a gallery. An open `Gallery` spares reading its names again.
@@ -62,13 +69,21 @@ def enroll(
     `settings` are the `Recipe` fields that the user gave. `connect` gets the number of photos to
     do, and is called only if there are any. `restore` admits people removed before this run.
     With `main_face`, a photo of several people gives its most prominent face and is not rejected.
+    `attributes` are the keys of the entries' columns to store. New people start with `details`.
     """
     destination = Destination(gallery, settings or {}, model)
+    if attributes and destination.gallery:
+        destination.gallery.require_format_2("attributes")
     with Backlog() as backlog:
-        run = _Run(destination, backlog, restore, main_face, progress)
-        run.admit(entries)
+        run = _Run(
+            destination, backlog, restore, main_face, {} if details is None else details, progress
+        )
+        run.admit(entries, attributes)
         if backlog.work:
             run.work(connect)
+        if attributes and destination.gallery:
+            # Old values, whether this run replaced them or one that was killed.
+            finish_purge(destination.gallery)
         return run.summary()
 
 
@@ -79,10 +94,11 @@ class _Run:
         backlog: Backlog,
         restore: bool,
         main_face: bool,
+        details: Mapping[str, Details],
         progress: Callable[[int, int], None],
     ) -> None:
         self._destination, self._backlog, self._progress = destination, backlog, progress
-        self._main_face = main_face
+        self._main_face, self._details = main_face, details
         self._start = destination.directory()
         self._restored = self._start.snapshot.version if restore else 0
         self._writer = Writer(destination.root / "segments")
@@ -91,8 +107,8 @@ class _Run:
         self._result = Enrolment()
         self._listed = self._done = self._ordered = 0
 
-    def admit(self, entries: Iterable[Entry | Reject]) -> None:
-        gallery, start = self._destination.gallery, self._start
+    def admit(self, entries: Iterable[Entry | Reject], attributes: Sequence[str]) -> None:
+        under_former_names: dict[str, list[Entry]] = defaultdict(list)
         for entry in entries:
             self._listed += 1
             if isinstance(entry, Reject):
@@ -100,13 +116,30 @@ class _Run:
                 continue
             try:
                 name = subject_name(entry.subject or "")
-                if gallery and gallery.erased(start.snapshot, "name", name, self._restored):
-                    raise Rejected(REMOVED.format("person"))
+                if entry.columns or attributes:
+                    entry = replace(entry, columns=stated_by(entry, attributes))
             except Rejected as reason:
                 self._result.rejects.append(Reject(entry.path, str(reason), entry.subject))
                 continue
-            known = start.has_file(name, source_of(entry), entry.stamp)
-            self._backlog.add(name, entry, new=not known)
+            if self._start.successors(name):
+                under_former_names[name].append(entry)
+            else:
+                self._admit(name, entry)
+        for former, own in under_former_names.items():
+            for name, entry in owners(self._destination.created(), former, own):
+                self._admit(name, entry)
+
+    def _admit(self, name: str, entry: Entry) -> None:
+        gallery, start = self._destination.gallery, self._start
+        if gallery and gallery.erased(start.snapshot, "name", name, self._restored):
+            self._result.rejects.append(Reject(entry.path, REMOVED.format("person"), entry.subject))
+            return
+        known = start.has_file(name, source_of(entry), entry.stamp) and all(
+            start.has_attribute(name, *pair)
+            or (not self._restored and start.has_superseded(name, *pair))
+            for pair in entry.columns.items()
+        )
+        self._backlog.add(name, entry, new=not known)
 
     def work(self, connect: Callable[[int], AbstractContextManager[Executor]]) -> None:
         heavy = self._destination.recogniser.relighter.joint_only
@@ -150,31 +183,45 @@ class _Run:
         sent: deque[tuple[list[Request], list[Order]]] = deque()
 
         def futures() -> Iterator[Future[Built | None]]:
-            while batch := self._batch(requests, executor.cores):
-                directory = self._destination.directory()
-                sent.append((batch, [_order(request, directory) for request in batch]))
+            while batch := self._batch(
+                requests, directory := self._destination.directory(), executor.cores
+            ):
+                sent.append((batch, [self._order(request, directory) for request in batch]))
                 yield submit(sent[-1][1])
 
         for built in in_order(futures(), window=lambda: 2 * executor.cores):
             self._settle(*sent.popleft(), built)
             self._progress(self._done, self._backlog.work)
 
-    def _batch(self, requests: Iterator[Request], cores: int) -> list[Request]:
+    def _batch(
+        self, requests: Iterator[Request], directory: Directory, cores: int
+    ) -> list[Request]:
         """Small at first, for an early commit, and at the end, so that cores finish together."""
         total = self._backlog.work
         fewest = min(_FEWEST_PHOTOS, math.ceil(total / (2 * cores)))
         size = min(self._ordered // cores, (total - self._ordered) // cores, FULL_PHOTOS)
-        batch: list[Request] = []
+        batch: dict[str, Request] = {}
         work = photos = 0
+        gallery = self._destination.gallery
         while work < max(size, fewest) and photos < FULL_PHOTOS:
             request = self._again.popleft() if self._again else next(requests, None)
             if not request:
                 break
-            batch.append(request)
+            if gallery and directory.successors(request.name):
+                request = replace(request, name=followed(gallery, request.name, self._start))
+            if request.name in batch:  # Two people were merged during the run.
+                self._again.appendleft(request)
+                break
+            batch[request.name] = request
             work += request.work
             photos += len(request.entries)
         self._ordered += work
-        return batch
+        return list(batch.values())
+
+    def _order(self, request: Request, directory: Directory) -> Order:
+        at = directory.address(request.name)
+        stored_at = (directory.snapshot.segments[at.segment], at.position) if at else None
+        return Order(request.name, request.entries, stored_at, self._details.get(request.name))
 
     def _settle(self, batch: list[Request], orders: list[Order], built: Built | None) -> None:
         if not built:
@@ -195,12 +242,14 @@ class _Run:
             self._result.added += len(set(outcome.new.values())) - outcome.replaced
             self._result.replaced += outcome.replaced
             self._result.new_people += outcome.written and not order.stored_at
+            self._result.updated += outcome.updated
             self._done += request.work
             if self._restored and outcome.written and self._was_removed(order, outcome):
                 self._result.restored.append(request.name)
 
     def _was_removed(self, order: Order, outcome: OrderResult) -> bool:
         keys = [("photo", digest) for digest in outcome.new.values()]
+        keys += [filing(order.name, digest) for digest in outcome.new.values()]
         keys += [] if order.stored_at else [("name", order.name)]
         gallery = self._destination.created()
         return any(gallery.erased(self._start.snapshot, *key) for key in keys)
@@ -216,12 +265,6 @@ class _Run:
             Reject(request.entries[index].path, reason, request.name)
             for index, reason in sorted(reasons.items())
         )
-
-
-def _order(request: Request, directory: Directory) -> Order:
-    at = directory.address(request.name)
-    stored_at = (directory.snapshot.segments[at.segment], at.position) if at else None
-    return Order(request.name, request.entries, stored_at)
 
 
 def _build(builder: Shared[SegmentBuilder], orders: Sequence[Order]) -> Built | None:

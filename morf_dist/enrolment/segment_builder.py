@@ -1,6 +1,5 @@
 """The work of one enrolment task: some people's photos in, one draft segment out."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
@@ -12,42 +11,54 @@ from morf_dist.core.arrays import Array
 from morf_dist.core.errors import Rejected
 from morf_dist.core.face import Face
 from morf_dist.core.model import Model
-from morf_dist.core.person import Origin, Person, Photo, Picture
+from morf_dist.core.person import Details, Origin, Person, Photo, Picture
 from morf_dist.core.settings import Recipe
 from morf_dist.core.storage import NotFound
 from morf_dist.enrolment.copied_photos import CopiedEntry, CopiedPhotos
-from morf_dist.enrolment.stored_photos import StoredPhotos, source_of
+from morf_dist.enrolment.picked_face import PickedEntry, picked_face
+from morf_dist.enrolment.stated_attributes import reconciled
+from morf_dist.enrolment.stored_photos import StoredPhotos, content_of
 from morf_dist.faces import alignment
 from morf_dist.faces.compression import compressed
 from morf_dist.faces.quality import quality, require_usable
 from morf_dist.gallery.drafts import Writer
 from morf_dist.gallery.errors import SegmentGone
-from morf_dist.gallery.gallery import Gallery
+from morf_dist.gallery.gallery import Gallery, filing
 from morf_dist.gallery.snapshot import SegmentInfo
 from morf_dist.inputs.decoding import decode
 from morf_dist.inputs.sources import Entry
 from morf_dist.matching.recogniser import Recogniser
 
 REMOVED = "this {} was removed from the gallery; give --restore to undo that"
+_UNFILED = "this photo was removed from this person; give --restore to undo that"
 
 
 @dataclass(frozen=True)
 class Order:
     name: str
     entries: tuple[Entry, ...]
+    """Their `columns` are the attributes that they state."""
     stored_at: tuple[SegmentInfo, int] | None
     """The person's segment and position when the order was made."""
+    details: Details | None = None
+    """What the person starts with, if they are new."""
 
 
 @dataclass
 class OrderResult:
     """What became of one order. Entries are given by their index in it."""
 
+    names: tuple[str, ...]
+    """The person's name and former names."""
     written: bool = False
     new: dict[int, str] = field(default_factory=dict)
     """The digests of the entries whose content the person did not have."""
     rejects: dict[int, str] = field(default_factory=dict)
     replaced: int = 0
+    updated: bool = False
+    """Whether a stored person's attributes change."""
+    erases: bool = False
+    """Whether they lose a value, of which no byte may stay."""
 
     def reject(self, digest: str, reason: Rejected) -> None:
         for index in [index for index, other in self.new.items() if other == digest]:
@@ -98,20 +109,31 @@ class SegmentBuilder:
     def _build(self, orders: Sequence[Order]) -> Built:
         stored = self._stored(orders)
         known = [StoredPhotos(person.photos if person else ()) for person in stored]
-        outcomes = [OrderResult() for _ in orders]
-        erased, copies = self._erased(), CopiedPhotos(self._recogniser.recipe.align)
-        faces = [
-            self._faces(*each, erased, copies) for each in zip(orders, known, outcomes, strict=True)
+        details = [
+            person.details if person else order.details or Details()
+            for order, person in zip(orders, stored, strict=True)
         ]
+        outcomes = [
+            OrderResult((order.name, *own.former_names))
+            for order, own in zip(orders, details, strict=True)
+        ]
+        erased, copies = self._erased(), CopiedPhotos(self._recogniser.recipe.align)
+        faces = []
+        for at, (order, outcome) in enumerate(zip(orders, outcomes, strict=True)):
+            found = self._faces(order, known[at], outcome, erased, copies)
+            details[at] = self._with_stated(details[at], order, known[at], outcome)
+            faces.append([face for face in found if face.origin.digest in outcome.new.values()])
         photos = self._photos([face for own in faces for face in own])
         people = []
-        for order, before, known_photos, outcome, own in zip(
-            orders, stored, known, outcomes, faces, strict=True
-        ):
-            new = [next(photos) for _ in own]
-            if person := self._person(order.name, before, known_photos, new, outcome):
+        for at, (order, before, outcome) in enumerate(zip(orders, stored, outcomes, strict=True)):
+            new = [next(photos) for _ in faces[at]]
+            person = self._person(order.name, before, known[at], new, outcome)
+            if before and before.attributes != details[at].attributes:
+                person, outcome.updated = person or before, True
+                outcome.erases = not before.attributes.items() <= details[at].attributes.items()
+            if person:
                 outcome.written = True
-                people.append(person)
+                people.append(person.with_details(details[at]))
         return Built(outcomes, self._write(people) if people else None)
 
     def _stored(self, orders: Sequence[Order]) -> list[Person | None]:
@@ -149,24 +171,52 @@ class SegmentBuilder:
             try:
                 if erased("name", order.name):
                     raise Rejected(REMOVED.format("person"))
-                origin, data = _content(entry)
+                origin, data = content_of(entry)
+                face = None
+                if isinstance(entry, PickedEntry):
+                    align = self._recogniser.recipe.align
+                    face, origin = picked_face(decode(data), origin, entry.point, align)
                 if known_photos.has(origin):
                     continue
                 if erased("photo", origin.digest):
                     raise Rejected(REMOVED.format("photo"))
+                if any(erased(*filing(name, origin.digest)) for name in outcome.names):
+                    raise Rejected(_UNFILED)
                 if isinstance(entry, CopiedEntry):
                     face, picture = copies.face(entry)
                     faces[origin.digest] = _NewFace(origin, face, quality(face), picture)
                 elif origin.digest not in faces:
-                    faces[origin.digest] = self._new_face(origin, data)
+                    faces[origin.digest] = self._new_face(origin, face or self._face_in(data))
                 outcome.new[index] = origin.digest
             except Rejected as reason:
                 outcome.rejects[index] = str(reason)
         return list(faces.values())
 
-    def _new_face(self, origin: Origin, data: bytes) -> _NewFace:
+    def _with_stated(
+        self, details: Details, order: Order, known_photos: StoredPhotos, outcome: OrderResult
+    ) -> Details:
+        """`details` with the attributes that the entries state. Rejects any that disagree."""
+        rows = [entry.columns for entry in order.entries]
+        if not any(rows):
+            return details
+        own = {
+            index
+            for index, entry in enumerate(order.entries)
+            if index not in outcome.rejects
+            and (index not in outcome.new or known_photos.has_path(entry))
+        }
+        superseded = () if self._restored else details.superseded
+        attributes, rejects = reconciled(details.attributes, superseded, rows, own, outcome.rejects)
+        for index, reason in rejects.items():
+            outcome.new.pop(index, None)
+            outcome.rejects.setdefault(index, reason)
+        return details._replace(attributes=attributes)
+
+    def _face_in(self, data: bytes) -> Face:
+        return self._find_face(decode(data), self._recogniser.recipe.align)
+
+    def _new_face(self, origin: Origin, face: Face) -> _NewFace:
         align = self._recogniser.recipe.align
-        face = self._find_face(decode(data), align)
         # Photos that come aligned are taken as they are, even where no face would be found.
         return _NewFace(origin, face, require_usable(face) if align == "auto" else quality(face))
 
@@ -218,26 +268,20 @@ class SegmentBuilder:
         return failures
 
     def _write(self, people: Sequence[Person]) -> SegmentInfo:
-        recogniser = self._recogniser
-
-        def images() -> Iterator[Array]:
-            for person in people:
-                for fit in person.fits:
-                    yield recogniser.augmented(replace(person, fits=(fit,))).relit()[0]
-
         draft = self._writer.new_id()
-        lights = len(recogniser.lights) if recogniser.recipe.images else 0
         try:
-            return self._writer.write(draft, people, lights, images())
+            return self._writer.write(draft, people, *relit_images(self._recogniser, people))
         except NotFound:
             self._gallery = self._gallery or Gallery.find(self._location)
             with self._gallery.using(draft) if self._gallery else nullcontext():
                 raise
 
 
-def _content(entry: Entry) -> tuple[Origin, bytes]:
-    """A photo's origin, and the bytes of its file if it has one."""
-    if isinstance(entry, CopiedEntry):
-        return entry.origin, b""
-    data = entry.read()
-    return Origin(source_of(entry), hashlib.sha256(data).hexdigest(), entry.stamp), data
+def relit_images(recogniser: Recogniser, people: Sequence[Person]) -> tuple[int, Iterator[Array]]:
+    """How many relit images are stored for each fit, and those of each of the people's fits."""
+    images = (
+        recogniser.augmented(replace(person, fits=(fit,))).relit()[0]
+        for person in people
+        for fit in person.fits
+    )
+    return len(recogniser.lights) if recogniser.recipe.images else 0, images

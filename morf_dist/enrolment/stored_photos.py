@@ -21,6 +21,14 @@ def source_of(entry: Entry) -> str:
     return hashlib.sha256(os.fsencode(path)).hexdigest()[:32]
 
 
+def content_of(entry: Entry) -> tuple[Origin, bytes]:
+    """A photo's origin, and the bytes of its file if it has one. Raises `Rejected`."""
+    if isinstance(entry, CopiedEntry):
+        return entry.origin, b""
+    data = entry.read()
+    return Origin(source_of(entry), hashlib.sha256(data).hexdigest(), entry.stamp), data
+
+
 class StoredPhotos:
     """A photo is known by its content, and is replaced only by new content at its own path."""
 
@@ -38,6 +46,11 @@ class StoredPhotos:
         if origin:
             self._found[origin.digest] = origin
         return origin is not None
+
+    def has_path(self, entry: Entry) -> bool:
+        """Whether a stored photo came from the entry's path, whatever lies there now."""
+        source = source_of(entry)
+        return bool(source) and any(p.origin.source == source for p in self._stored.values())
 
     def has(self, origin: Origin) -> bool:
         """Whether the content is stored already. If so, this is where the photo lies now."""

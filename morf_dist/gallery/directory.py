@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from morf_dist.core.arrays import Array
+from morf_dist.core.attributes import fingerprint
 from morf_dist.gallery.segment import Roster
 from morf_dist.gallery.snapshot import Address, Snapshot
 
@@ -36,6 +37,17 @@ class Directory:
         """Whether the person has this file as it is now."""
         return bool(stamp and self._find(_file_key(name, source, stamp)))
 
+    def successors(self, name: str) -> list[Address]:
+        """The people who once had the name."""
+        return list(self._find_all(_former_name_key(name)))
+
+    def has_attribute(self, name: str, key: str, value: str) -> bool:
+        return bool(self._find(_attribute_key(name, key, value)))
+
+    def has_superseded(self, name: str, key: str, value: str) -> bool:
+        """Whether an edit took this value from the person."""
+        return bool(self._find(_superseded_key(name, fingerprint(key, value))))
+
     def lacking(self, snapshot: Snapshot) -> list[str]:
         return [key for key in snapshot.segments if key not in self.snapshot.segments]
 
@@ -57,6 +69,9 @@ class Directory:
         return Directory(snapshot, segments, serial, tuple(runs))
 
     def _find(self, key: str) -> Address | None:
+        return next(self._find_all(key), None)
+
+    def _find_all(self, key: str) -> Iterator[Address]:
         first, second = _hashes(key)
         for run in self._runs:
             column = run[0].searchsorted(first)
@@ -64,9 +79,8 @@ class Directory:
                 serial, position = divmod(int(run[2, column]), _POSITIONS)
                 info = self.snapshot.segments.get(self._segments.get(serial, ""))
                 if run[1, column] == second and info and position not in info.retired:
-                    return Address(info.id, position)
+                    yield Address(info.id, position)
                 column += 1
-        return None
 
 
 def _keys(roster: Roster) -> Iterator[tuple[str, int]]:
@@ -75,6 +89,13 @@ def _keys(roster: Roster) -> Iterator[tuple[str, int]]:
         for row in roster.photo_rows(position):
             yield _photo_key(roster.digests[row]), position
             yield _file_key(name, roster.sources[row], roster.stamps[row]), position
+        attributes, former_names, superseded = roster.details(position)
+        for key, value in attributes.items():
+            yield _attribute_key(name, key, value), position
+        for former in former_names:
+            yield _former_name_key(former), position
+        for lost in superseded:
+            yield _superseded_key(name, lost), position
 
 
 def _hashes(key: str) -> tuple[int, int]:
@@ -84,6 +105,18 @@ def _hashes(key: str) -> tuple[int, int]:
 
 def _name_key(name: str) -> str:
     return f"name {name}"
+
+
+def _former_name_key(name: str) -> str:
+    return f"former {name}"
+
+
+def _attribute_key(name: str, key: str, value: str) -> str:
+    return f"attribute {key}={value}\n{name}"
+
+
+def _superseded_key(name: str, lost: str) -> str:
+    return f"superseded {lost} {name}"
 
 
 def _photo_key(digest: str) -> str:

@@ -12,8 +12,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from morf_dist.core.arrays import Array
+from morf_dist.core.errors import UsageError
 from morf_dist.core.model import Model
-from morf_dist.core.person import Person, subject_name
+from morf_dist.core.person import Person, photo_id, subject_name
 from morf_dist.core.storage import Location, NotFound, absolute, anchored
 from morf_dist.gallery.definition import Definition, read_definition
 from morf_dist.gallery.directory import Directory
@@ -22,7 +23,7 @@ from morf_dist.gallery.folder import THREADS, Folder
 from morf_dist.gallery.log import Log
 from morf_dist.gallery.nodes import METADATA
 from morf_dist.gallery.segment import Roster, Segment, SegmentFiles, read_roster
-from morf_dist.gallery.snapshot import Change, SegmentInfo, Snapshot
+from morf_dist.gallery.snapshot import Address, Change, SegmentInfo, Snapshot
 
 T = TypeVar("T")
 
@@ -85,6 +86,14 @@ class Gallery:
         """How many relit images are stored for each fit."""
         return len(self.lights) if self.recipe.images else 0
 
+    def require_format_2(self, lack: str) -> None:
+        """Refuses what a gallery of format 1 has no room for, such as "attributes"."""
+        if self.definition.format == 1:
+            raise UsageError(
+                f"{self.location} has gallery format 1, which keeps no {lack}; make a gallery "
+                "that does with `morf rebuild GALLERY NEW --photos SOURCE`"
+            )
+
     def snapshot(self) -> Snapshot:
         """The latest version; the same object as before if nothing has changed.
 
@@ -99,6 +108,9 @@ class Gallery:
     def roster(self, info: SegmentInfo) -> Roster:
         with self.using(info.id):
             return read_roster(self.segments / info.id)
+
+    def name_at(self, snapshot: Snapshot, address: Address) -> str:
+        return self.roster(snapshot.segments[address.segment]).names[address.position]
 
     @contextmanager
     def files(self, info: SegmentInfo) -> Iterator[SegmentFiles]:
@@ -139,7 +151,7 @@ class Gallery:
         return self._of_person(name, read)
 
     def tombstone(self, kind: str, text: str) -> str:
-        """What is left of an erased "name" or "photo" digest: enough to know it when it returns."""
+        """What is left of an erased "name", "photo" digest or `filing`: enough to know it again."""
         key = bytes.fromhex(self.definition.salt)
         return hashlib.blake2b(f"{kind} {text}".encode(), key=key, digest_size=16).hexdigest()
 
@@ -204,6 +216,14 @@ class Gallery:
                 return read(files, address.position)
 
         return retrying(attempt)
+
+
+def filing(name: str, digest: str) -> tuple[str, str]:
+    """The tombstone's kind and text for a photo that was removed from one name, and not from all.
+
+    The photo's id will do for its `digest`.
+    """
+    return "filing", f"{photo_id(digest)} {name}"
 
 
 def retrying(attempt: Callable[[], T]) -> T:

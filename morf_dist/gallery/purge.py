@@ -4,17 +4,17 @@ That commit carries `begin_purge`, which notes in the log that bytes remain. `pu
 and then the note, so an erasure that stops anywhere between is known to be unfinished.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from morf_dist.core.errors import MorfError
 from morf_dist.core.storage import is_s3
 from morf_dist.gallery.drafts import draft_roster, leftovers, sweep
 from morf_dist.gallery.errors import UnfinishedErasure
-from morf_dist.gallery.gallery import Gallery, retrying
+from morf_dist.gallery.gallery import Gallery, filing, retrying
 from morf_dist.gallery.merging import merge
 from morf_dist.gallery.object_versions import delete_old_versions
 from morf_dist.gallery.segment import Roster
-from morf_dist.gallery.snapshot import Change, SegmentInfo, Snapshot
+from morf_dist.gallery.snapshot import Address, Change, SegmentInfo, Snapshot
 
 UNFINISHED = "an erasure is unfinished: searches omit what was removed, but its data may remain"
 
@@ -31,6 +31,32 @@ def begin_purge(base: Snapshot, segments: Iterable[str] = ()) -> Change:
     return Change(settings={_NOTE: {"version": base.version + 1, "segments": noted}})
 
 
+def retiring_for_good(
+    gallery: Gallery, base: Snapshot, people: Mapping[str, Address | None], spare: str
+) -> Change:
+    """Retires people's rows and begins the purge of all that is stored under their names so far.
+
+    It is for a commit that leaves no tombstone to find earlier rows and drafts by. `spare` is the
+    committer's own draft. Raises `SegmentGone`.
+    """
+    rows = [address for address in people.values() if address]
+    stale = [
+        info.id
+        for info in base.segments.values()
+        if info.retired
+        for roster in [gallery.roster(info)]
+        if any(roster.names[position] in people for position in info.retired)
+    ]
+    drafts = [
+        key
+        for key in leftovers(gallery)[1]
+        if key != spare and key not in base.segments
+        if (roster := draft_roster(gallery, key)) and any(name in people for name in roster.names)
+    ]
+    note = begin_purge(base, [*stale, *(row.segment for row in rows)])
+    return base.retiring(rows) | Change(dict.fromkeys(drafts)) | note
+
+
 def needs_purge(gallery: Gallery) -> bool:
     """Whether erased data may still be stored. A killed writer can leave some without a note."""
     snapshot, unused = leftovers(gallery)
@@ -44,6 +70,12 @@ def needs_purge(gallery: Gallery) -> bool:
         if _holds_erased(gallery, snapshot, roster) if roster else key in snapshot.dropped:
             return True
     return bool(retrying(lambda: _segments_to_rewrite(gallery)))
+
+
+def finish_purge(gallery: Gallery) -> None:
+    """Purges if a commit has noted that bytes remain."""
+    if _NOTE in gallery.snapshot().settings:
+        purge(gallery)
 
 
 def purge(gallery: Gallery) -> None:
@@ -98,6 +130,7 @@ def _holds_erased(
     return any(
         gallery.erased(snapshot, "name", roster.names[position])
         or gallery.erased(snapshot, "photo", origin.digest)
+        or gallery.erased(snapshot, *filing(roster.names[position], origin.digest))
         for position in (range(len(roster.names)) if positions is None else positions)
         for origin in roster.origins(position)
     )

@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from morf_dist.core.arrays import Array
-from morf_dist.core.person import Fit, Origin, Person, Photo, Picture
+from morf_dist.core.person import Details, Fit, Origin, Person, Photo, Picture
 from morf_dist.gallery.folder import Folder
 from morf_dist.gallery.nodes import METADATA, Layout, checksum, group_file, read_group
 from morf_dist.gallery.snapshot import SegmentInfo
@@ -54,8 +54,16 @@ class Roster:
     """Photo i's JPEG is `pictures` from `picture_offsets[i]` up to `picture_offsets[i + 1]`."""
     qualities: Sequence[float | None] = ()
     attributes: Sequence[Mapping[str, str]] = ()
-    """For each person, as is `former_names`."""
+    """For each person, as are `former_names` and `superseded`."""
     former_names: Sequence[Sequence[str]] = ()
+    superseded: Sequence[Sequence[str]] = ()
+
+    def details(self, position: int) -> Details:
+        return Details(
+            self.attributes[position] if self.attributes else {},
+            tuple(self.former_names[position]) if self.former_names else (),
+            tuple(self.superseded[position]) if self.superseded else (),
+        )
 
     def photo_rows(self, position: int) -> range:
         return range(*self.photo_offsets[position : position + 2])
@@ -86,14 +94,8 @@ class Segment(Roster):
         photos = tuple(map(self.photo, self.photo_rows(position)))
         rows = self.fit_rows(position)
         fits = tuple(Fit(self.fit_photos[row], self.states[row]) for row in rows)
-        return Person(
-            self.names[position],
-            photos,
-            fits,
-            self.codes[rows.start : rows.stop],
-            self.attributes[position] if self.attributes else {},
-            tuple(self.former_names[position]) if self.former_names else (),
-        )
+        codes = self.codes[rows.start : rows.stop]
+        return Person(self.names[position], photos, fits, codes, *self.details(position))
 
     def photo(self, row: int) -> Photo:
         picture = None
@@ -200,6 +202,7 @@ def _roster(people: Sequence[Person]) -> Roster:
         qualities=_if_any([photo.quality for photo in photos]),
         attributes=_if_any([dict(person.attributes) for person in people]),
         former_names=_if_any([person.former_names for person in people]),
+        superseded=_if_any([person.superseded for person in people]),
     )
 
 

@@ -2,26 +2,25 @@
 
 import threading
 import time
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import Any, TypeVar
 
 from morf_dist.api.models import chosen_model
-from morf_dist.core.errors import MorfError, Rejected
+from morf_dist.core.errors import MorfError
 from morf_dist.core.model import Model
 from morf_dist.core.settings import Channels, Pixels
-from morf_dist.enrolment import enrol
 from morf_dist.enrolment.destination import Destination
 from morf_dist.execution.executor import Executor
-from morf_dist.execution.in_process import InProcess
-from morf_dist.gallery import erasure
-from morf_dist.gallery.errors import NoGallery, Replaced, UnknownPerson
+from morf_dist.gallery.errors import NoGallery, Replaced
 from morf_dist.gallery.gallery import Gallery
-from morf_dist.inputs.sources import Entry
 from morf_dist.search.searcher import BATCH, Searcher
 from morf_dist.search.shard import Shard
 from morf_dist.service import failures
 from morf_dist.service.viewer import Viewer
+
+T = TypeVar("T")
 
 SECONDS_BETWEEN_BEATS = 2.0
 SECONDS_UNTIL_STUCK = 60.0
@@ -53,7 +52,9 @@ class Backend:
     def __init__(self, settings: Settings, executor: Executor) -> None:
         self._settings, self._executor = settings, executor
         self._first_model = settings.model()
-        self.viewer = Viewer(lambda: self.searcher().gallery)
+        self.viewer = Viewer(self.gallery)
+        # One at a time: a decoded photo can take a gigabyte, and commits would only race.
+        self.in_turn = ThreadPoolExecutor(1, thread_name_prefix="morf-people")
         self.people = 0
         self._searcher: Searcher | None = None
         self._existed = False
@@ -93,29 +94,24 @@ class Backend:
     def replicas(self) -> int:
         return searcher.pool.replicas if (searcher := self._searcher) else 1
 
-    def enroll(self, photos: Sequence[Entry], restore: bool) -> enrol.Enrolment:
-        searcher = self._find()
-        done = enrol.enroll(
-            photos,
-            searcher.gallery if searcher else self._settings.gallery,
-            # One person's photos take less time than a task on Ray takes to set up.
-            connect=lambda size: nullcontext(InProcess()),
-            settings={} if searcher else {"matcher": self._settings.matcher},
-            model=None if searcher else self._first_model,
-            restore=restore,
-        )
-        if len(done.rejects) == len(photos):
-            reasons = dict.fromkeys(reject.reason for reject in done.rejects)
-            raise Rejected("; ".join(reasons).replace("--restore", "restore=true"))
-        self._beat()
-        return done
+    def gallery(self) -> Gallery:
+        return self.searcher().gallery
 
-    def remove(self, name: str) -> erasure.Removal:
-        done = erasure.remove(self.searcher().gallery, [name])
-        if done.unknown:
-            raise UnknownPerson(f"{name!r} is not in the gallery")
-        self._beat()
-        return done
+    def destination(self) -> tuple[Gallery | str, dict[str, Any], Model | None]:
+        """Where an enrolment goes, with the settings and model for a gallery that it creates."""
+        if searcher := self._find():
+            return searcher.gallery, {}, None
+        return self._settings.gallery, {"matcher": self._settings.matcher}, self._first_model
+
+    def change(self, job: Callable[..., T], *args: object) -> Future[T]:
+        """Runs a job that changes the gallery in its turn, and then brings the pool up to date."""
+
+        def run() -> T:
+            done = job(*args)
+            self._beat()
+            return done
+
+        return self.in_turn.submit(run)
 
     def _find(self) -> Searcher | None:
         """The searcher of the gallery that is there now, or None if there has never been one."""

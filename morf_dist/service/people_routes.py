@@ -3,20 +3,21 @@
 import asyncio
 import unicodedata
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 
 from morf_dist.core.arrays import Array
-from morf_dist.enrolment.enrol import Enrolment
+from morf_dist.gallery import erasure
 from morf_dist.gallery.erasure import Removal
-from morf_dist.gallery.errors import NoGallery
+from morf_dist.gallery.errors import NoGallery, UnknownPerson
+from morf_dist.gallery.gallery import Gallery
 from morf_dist.inputs.decoding import encode
-from morf_dist.inputs.sources import Entry, given_name
+from morf_dist.inputs.sources import given_name
 from morf_dist.service.backend import Backend
-from morf_dist.service.uploads import IMAGE_BODY, one_upload, uploads
+from morf_dist.service.enrol_route import enrol_route
+from morf_dist.service.uploads import IMAGE_BODY, one_upload
 
 _PICTURE: dict[str, Any] = {
     "response_class": Response,
@@ -33,8 +34,7 @@ class People:
 
 def people_routes(backend: Backend) -> APIRouter:
     router, viewer = APIRouter(tags=["people"]), backend.viewer
-    # One at a time: a decoded photo can take a gigabyte, and commits would only race each other.
-    in_turn = ThreadPoolExecutor(1, thread_name_prefix="morf-people")
+    router.include_router(enrol_route(backend))
 
     @router.get("/people")
     def list_people(
@@ -51,17 +51,11 @@ def people_routes(backend: Backend) -> APIRouter:
             names = [name for name in names if part in name.casefold()]
         return People(names[offset : offset + limit], len(names))
 
-    @router.post("/people", openapi_extra=IMAGE_BODY)
-    async def enroll(request: Request, subject: str, restore: bool = False) -> Enrolment:
-        """Add photos to a person, who may be new. `restore` admits someone who was removed."""
-        name = given_name(subject)
-        photos = [Entry(each.label, name, data=each.data) for each in await uploads(request)]
-        return await asyncio.wrap_future(in_turn.submit(backend.enroll, photos, restore))
-
     @router.delete("/people")
     async def remove(subject: str) -> Removal:
         """Erase a person from the gallery and from the pool."""
-        return await asyncio.wrap_future(in_turn.submit(backend.remove, given_name(subject)))
+        name = given_name(subject)
+        return await asyncio.wrap_future(backend.change(lambda: _removed(backend.gallery(), name)))
 
     @router.get("/relit", **_PICTURE)
     def relit_person(
@@ -74,9 +68,18 @@ def people_routes(backend: Backend) -> APIRouter:
     async def relit_photo(request: Request, azimuth: float = 0, elevation: float = 0) -> Response:
         """Any photo under a light, in its own colour and size. Nothing is stored."""
         photo, light = (await one_upload(request)).data, (azimuth, elevation)
-        return await asyncio.wrap_future(in_turn.submit(_png, viewer.relit_photo, photo, light))
+        return await asyncio.wrap_future(
+            backend.in_turn.submit(_png, viewer.relit_photo, photo, light)
+        )
 
     return router
+
+
+def _removed(gallery: Gallery, name: str) -> Removal:
+    done = erasure.remove(gallery, [name])
+    if done.unknown:
+        raise UnknownPerson(f"{name!r} is not in the gallery")
+    return done
 
 
 def _png(draw: Callable[..., Array], *args: object) -> Response:

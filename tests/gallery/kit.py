@@ -88,11 +88,22 @@ def put(source, files):
     return source
 
 
+def table(folder, *rows):
+    """A table of `(name, seed, staff number)` rows, beside their photos."""
+    put(
+        folder,
+        {f"{seed}.pgm": seed for _, seed, _ in rows if not (folder / f"{seed}.pgm").exists()},
+    )
+    lines = [f"{seed}.pgm,{name},{number},confidential\n" for name, seed, number in rows]
+    (folder / "staff.csv").write_text("".join(["path,subject,staff no,note\n", *lines]))
+    return folder / "staff.csv"
+
+
 def uploads(**seeds):
     return [Entry("upload", name, data=photo(seed)) for name, seed in seeds.items()]
 
 
-def enrol(source, gallery, executor=None, *, restore=False, model=None, **settings):
+def enrol(source, gallery, executor=None, *, restore=False, model=None, attributes=(), **settings):
     return enroll(
         source if isinstance(source, list) else list_source(source, labelled=True),
         gallery,
@@ -100,6 +111,7 @@ def enrol(source, gallery, executor=None, *, restore=False, model=None, **settin
         settings=SETTINGS | settings,
         model=model or Model(),
         restore=restore,
+        attributes=attributes,
     )
 
 

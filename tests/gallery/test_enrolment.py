@@ -131,7 +131,7 @@ def test_a_file_moved_to_another_person_is_reported_and_stays(source, store):
     enrol(put(source, {"ann/1.pgm": 1}), store)
     (source / "ann").rename(source / "bob")
     (reject,) = enrol(source, store).rejects
-    assert "remove 'ann' and enrol again with --restore" in reject.reason
+    assert "`morf rename` 'ann'" in reject.reason
     assert contents(store) == expected(ann=[1])
 
 
