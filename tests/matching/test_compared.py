@@ -7,10 +7,10 @@ from scipy.optimize import nnls
 
 from morf_dist.core.face import HEIGHT, WIDTH
 from morf_dist.core.model import Model
-from morf_dist.matching.compared import cone, haar
+from morf_dist.matching.compared import cone, haar, pattern_histograms
 from morf_dist.matching.compared.eigenfaces import principal_axes
-from morf_dist.matching.compared.patterns import Lbp, Ltp, chi_squared, tan_triggs
-from morf_dist.matching.compared.pixels import L1, as_vectors, unit
+from morf_dist.matching.compared.patterns import Lbp, Ltp, tan_triggs
+from morf_dist.matching.compared.pixels import L1, as_vectors, shifted, unit
 from tests.lit_people import photos_of
 from tests.matching.test_contract import Enrolled, face_of, faces_under
 
@@ -25,27 +25,55 @@ def test_l1_is_the_mean_absolute_difference_at_equal_exposure():
 
 
 def test_chi_squared_follows_its_formula():
-    counts = np.random.default_rng(0).poisson(0.7, (5, 300)).astype(np.uint8)
-    a, b = counts[:, None].astype(float), counts[:3].astype(float)
-    expected = ((a - b) ** 2 / np.maximum(a + b, 1)).sum(axis=2)
-    assert np.allclose(chi_squared(counts, counts[:3]), expected, atol=1e-3)
+    tiles = np.random.default_rng(0).integers(0, 59, (2, *pattern_histograms.REGION, 2), np.uint8)
+    a, b = np.eye(59)[tiles].reshape(2, 6, 4, 7, 3, 2, 59).sum(axis=(2, 4))
+    expected = ((a - b) ** 2 / np.maximum(a + b, 1)).sum()
+    assert pattern_histograms.chi_squared(*tiles) == pytest.approx(expected, rel=1e-4)
 
 
-@pytest.mark.parametrize("matcher", [Lbp, Ltp])
-def test_patterns_are_counted_as_defined(matcher):
-    image = RANDOM_IMAGES[0].astype(float)
-    turns = np.arange(8)[:, None, None] * np.pi / 4
-    histograms = matcher(Model()).describe(RANDOM_IMAGES[:1]).reshape(-1, 12, 10, 59)
-    assert (histograms.sum(axis=(1, 2, 3)) == HEIGHT * WIDTH).all()
-    # The cell in the second row and third column; cells are 8.4 pixels wide.
-    rows, columns = np.mgrid[8:16, 17:26]
+@pytest.mark.parametrize("kind", [Lbp, Ltp])
+def test_patterns_are_as_defined(kind):
+    matcher, turns = kind(Model()), np.arange(8)[:, None, None] * np.pi / 4
+    image, patterns = matcher.prepare(RANDOM_IMAGES[0]), matcher.patterns(RANDOM_IMAGES[0])
+    rows, columns = np.mgrid[8:30, 17:40]
     ring = map_coordinates(image, [rows + 2 * np.sin(turns), columns + 2 * np.cos(turns)], order=1)
-    for (sign, margin), found in zip(matcher.tests, histograms[:, 1, 2], strict=True):
-        bits = (sign * (ring - image[rows, columns]) > margin + 1e-6).reshape(8, -1)
+    for test, (sign, margin) in enumerate(matcher.tests):
+        bits = (sign * (ring - image[rows, columns]) > margin).reshape(8, -1)
         uniform = (bits != np.roll(bits, 1, axis=0)).sum(axis=0) <= 2
-        _, counts = np.unique(bits[:, uniform], axis=1, return_counts=True)
-        assert found[0] == (~uniform).sum()
-        assert sorted(found[1:][found[1:] > 0]) == sorted(counts)
+        codes, bins = np.packbits(bits, axis=0)[0][uniform], patterns[rows, columns, test].ravel()
+        assert np.array_equal(bins > 0, uniform)
+        pairs = set(zip(codes, bins[uniform], strict=True))
+        assert len(pairs) == len(set(codes)) == len(set(bins[uniform]))
+
+
+def test_ternary_patterns_survive_a_dim_exposure():
+    matcher, photo = Ltp(Model()), photos_of(0)[0]
+    assert (matcher.patterns(photo) == matcher.patterns(photo // 2)).mean() > 0.75
+
+
+def test_each_region_is_aligned_by_itself_with_the_nearest_image():
+    patterns = np.random.default_rng(0).integers(0, 59, (3, HEIGHT, WIDTH, 2), np.uint8)
+    gallery = np.stack([pattern_histograms.gallery_tiles(each) for each in patterns])
+    probe = patterns[1].copy()
+    probe[20:52, 17:46] = np.roll(probe, (3, -2), axis=(0, 1))[20:52, 17:46]
+    moved, stranger = pattern_histograms.distances(
+        [pattern_histograms.probe_tiles(each) for each in (probe, patterns[2])], gallery[:2]
+    )
+    # Unaligned, 11% of the probe's patterns would be wrong.
+    assert moved < 0.05
+    assert stranger > 0.5
+
+
+@pytest.mark.parametrize(
+    "name, pixels", [("lbp", 3), ("ltp", 3), ("eltf", 3), ("haar", 2), ("volterra", 3)]
+)
+def test_a_misaligned_probe_keeps_its_lead_over_strangers(name, pixels):
+    enrolled, faces = Enrolled(name, faces_under((0, 0))), faces_under((20, 10))
+    moved = [face_of(shifted(face.crop, [pixels])[0]) for face in faces]
+    aligned, off = (
+        np.diag(scores).mean() - scores.mean() for scores in map(enrolled.scores, (faces, moved))
+    )
+    assert off > 0.75 * aligned
 
 
 def test_tan_triggs_removes_a_ramp_of_light():

@@ -3,14 +3,17 @@
 A feature votes for a pair when one rectangle filter answers nearly alike in both images.
 """
 
+from collections.abc import Sequence
+
 import cv2
 import numba
 import numpy as np
 
 from morf_dist.core.arrays import Array
-from morf_dist.core.face import HEIGHT, WIDTH
+from morf_dist.core.face import HEIGHT, WIDTH, Face
 from morf_dist.core.model import Model
 from morf_dist.core.training import TrainingSet
+from morf_dist.matching.compared.pixels import shifted
 from morf_dist.matching.matcher import ImageMatcher
 
 # A filter is two boxes less the box around them, as (left, top, right, bottom) in cells:
@@ -31,6 +34,10 @@ _LOG_LEVELS = np.rint(61 * np.log1p(np.arange(256) / 4)).astype(np.uint8)
 _SATURATION = 0.1
 _THRESHOLDS = np.array([60, 120, 180])
 
+# Each region of a probe may lie a few pixels off, at a cost in votes for each squared pixel.
+_REGIONS, _SHIFTS, _SHIFT_COST = (3, 2), (-2, -1, 0, 1, 2), 0.0005
+_COSTS = _SHIFT_COST * np.add.outer(np.square(_SHIFTS), np.square(_SHIFTS)).ravel()
+
 _PAIRS = 4000
 _JITTER = 0.7
 _BATCHES, _CANDIDATES, _ROUNDS = 64, 128, 16
@@ -42,8 +49,12 @@ class Haar(ImageMatcher):
     def __init__(self, model: Model) -> None:
         super().__init__(model)
         part = model.part("haar")
-        self.filters, self.thresholds = part["filters"], part["thresholds"]
-        self.votes = part["votes"] / abs(part["votes"]).sum()
+        regions = _regions(part["filters"])
+        order = np.argsort(regions, kind="stable")
+        self.filters, self.thresholds = part["filters"][order], part["thresholds"][order]
+        self.votes = part["votes"][order] / abs(part["votes"]).sum()
+        self._regions = regions[order]
+        self._starts = np.searchsorted(self._regions, np.arange(np.prod(_REGIONS) + 1))
 
     @classmethod
     def learn(cls, training: TrainingSet, model: Model) -> Model:
@@ -54,6 +65,31 @@ class Haar(ImageMatcher):
 
     def compare(self, probes: Array, gallery: Array) -> Array:
         return _count_votes(probes, gallery, self.thresholds, self.votes)
+
+    def queries(self, faces: Sequence[Face]) -> Sequence[Array]:
+        """Each is (shifts, filters)."""
+        return [self.describe(shifted(face.crop, _SHIFTS)) for face in faces]
+
+    def score(self, queries: Sequence[Array], template: Array) -> Array:
+        """The most votes for any image, once the probe is aligned with the nearest one."""
+        unshifted = np.stack([query[len(query) // 2] for query in queries])
+        nearest = template[self.compare(unshifted, template).argmax(axis=1)]
+        aligned, costs = zip(*map(self._aligned, queries, nearest), strict=True)
+        return self.compare(np.stack(aligned), template).max(axis=1) - costs
+
+    def _aligned(self, query: Array, image: Array) -> tuple[Array, float]:
+        """The probe's answers with each region at its best shift, and what those shifts cost."""
+        votes = _votes_by_region(query, image, self.thresholds, self.votes, self._starts)
+        best = (votes - _COSTS).argmax(axis=1)
+        return query[best[self._regions], np.arange(len(image))], _COSTS[best].sum()
+
+
+def _regions(filters: Array) -> Array:
+    """The region of the image that holds each filter's centre."""
+    left, top, right, bottom = filters[:, 2].astype(int).T
+    rows, columns = _REGIONS
+    row, column = (top + bottom) * rows // (2 * HEIGHT), (left + right) * columns // (2 * WIDTH)
+    return row * columns + column
 
 
 def boost(training: TrainingSet) -> dict[str, Array]:
@@ -160,9 +196,27 @@ def _count_votes(probes: Array, gallery: Array, thresholds: Array, votes: Array)
     scores = np.empty((len(probes), len(gallery)), np.float32)
     for i in range(len(probes)):
         for j in range(len(gallery)):
-            total = np.float32(0)
-            for k in range(len(votes)):
-                gap = np.int16(np.int16(probes[i, k]) - np.int16(gallery[j, k]))
-                total += votes[k] * np.float32(np.int16(abs(gap)) <= thresholds[k])
-            scores[i, j] = total
+            scores[i, j] = _votes(probes[i], gallery[j], thresholds, votes)
     return scores
+
+
+@numba.njit(cache=True, fastmath=True)
+def _votes_by_region(
+    shifts: Array, image: Array, thresholds: Array, votes: Array, starts: Array
+) -> Array:
+    """(regions, shifts), where region r has the filters from `starts[r]` to `starts[r + 1]`."""
+    scores = np.empty((len(starts) - 1, len(shifts)), np.float32)
+    for region in range(len(scores)):
+        a, b = starts[region], starts[region + 1]
+        for i in range(len(shifts)):
+            scores[region, i] = _votes(shifts[i, a:b], image[a:b], thresholds[a:b], votes[a:b])
+    return scores
+
+
+@numba.njit(inline="always")
+def _votes(first: Array, second: Array, thresholds: Array, votes: Array) -> np.float32:
+    total = np.float32(0)
+    for k in range(len(votes)):
+        gap = np.int16(np.int16(first[k]) - np.int16(second[k]))
+        total += votes[k] * np.float32(np.int16(abs(gap)) <= thresholds[k])
+    return total

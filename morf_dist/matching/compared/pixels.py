@@ -1,5 +1,7 @@
 """Images as vectors, and the two nearest-neighbour matchers that compare them directly."""
 
+from collections.abc import Sequence
+
 import cv2
 import numba
 import numpy as np
@@ -25,6 +27,14 @@ def as_vectors(images: Array) -> Array:
 def standardised(vectors: Array) -> Array:
     """`vectors` (..., D) with mean 0 and length 1, so that a dot product is a correlation."""
     return unit(vectors - vectors.mean(axis=-1, keepdims=True))
+
+
+def shifted(image: Array, steps: Sequence[int]) -> Array:
+    """`image` moved by each pair of `steps`, down and across, (len(steps) ** 2, H, W)."""
+    reach, (height, width) = max(map(abs, steps)), image.shape
+    padded = np.pad(image, reach, "edge")
+    starts = [reach - step for step in steps]
+    return np.stack([padded[y : y + height, x : x + width] for y in starts for x in starts])
 
 
 class Correlation(ImageMatcher):

@@ -1,7 +1,7 @@
 """Volterrafaces (Kumar, Banerjee and Vemuri, 2009): a discriminant kernel for each patch."""
 
 from collections.abc import Iterable, Sequence
-from itertools import islice, product
+from itertools import islice
 
 import cv2
 import numpy as np
@@ -9,8 +9,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.linalg import eigh
 
 from morf_dist.core.arrays import Array
-from morf_dist.core.face import HEIGHT, WIDTH, Face
-from morf_dist.matching.compared.pixels import standardised
+from morf_dist.core.face import Face
+from morf_dist.matching.compared.pixels import shifted, standardised
 from morf_dist.matching.matcher import GalleryTrained
 from morf_dist.relighting.augmented import AugmentedGallery
 
@@ -23,7 +23,7 @@ _TAPS = sliding_window_view(
 # Relit images share their photo's noise; without a ridge the kernels would take it for identity.
 _RIDGE = 0.05
 # A probe's patch may lie this many pixels off in each direction.
-_SHIFT = 2
+_SHIFTS = (-3, -1, 0, 1, 3)
 # The kernels settle long before this limit, which bounds training on a large gallery.
 _MAX_PEOPLE = 256
 
@@ -33,7 +33,7 @@ class Volterra(GalleryTrained):
         """The kernels whose outputs vary most between people and least within each."""
         means, within = [], np.zeros((), np.float32)
         for gallery in islice(galleries, _MAX_PEOPLE):
-            patches = _patches(gallery.images())
+            patches = standardised(_patches(map(_local_contrast, gallery.images())))
             means.append(patches.mean(axis=1, keepdims=True))
             within = within + _covariance(patches - means[-1])
         people = np.concatenate(means, axis=1)
@@ -43,23 +43,25 @@ class Volterra(GalleryTrained):
         return {"kernels": np.array([_discriminant(*pair) for pair in scatters], np.float32)}
 
     def template(self, gallery: AugmentedGallery) -> Array:
-        return self._filtered(gallery.images()).swapaxes(1, 2).copy()
+        patches = _patches(map(_local_contrast, gallery.images()))
+        return _filtered(patches, _convolutions(self.state["kernels"])).swapaxes(1, 2).copy()
 
     def queries(self, faces: Sequence[Face]) -> Sequence[Array]:
         """Each is (patches, shifts, outputs)."""
-        crops = np.stack([face.crop for face in faces])
-        padded = np.pad(crops, ((0, 0), (_SHIFT, _SHIFT), (_SHIFT, _SHIFT)), "edge")
-        starts = product((0, _SHIFT, 2 * _SHIFT), repeat=2)
-        shifted = [self._filtered(padded[:, y : y + HEIGHT, x : x + WIDTH]) for y, x in starts]
-        return list(np.stack(shifted, axis=2).swapaxes(0, 1))
+        convolutions = _convolutions(self.state["kernels"])
+        return [
+            _filtered(_patches(shifted(_local_contrast(face.crop), _SHIFTS)), convolutions)
+            for face in faces
+        ]
 
     def score(self, queries: Sequence[Array], template: Array) -> Array:
         """Each patch votes as strongly as it resembles its nearest neighbour in the gallery."""
         nearest = [(query @ template).reshape(len(query), -1).max(axis=1) for query in queries]
         return (np.maximum(nearest, 0) ** 2).mean(axis=1)
 
-    def _filtered(self, images: Array) -> Array:
-        return standardised(_patches(images) @ _convolutions(self.state["kernels"]))
+
+def _filtered(patches: Array, convolutions: Array) -> Array:
+    return standardised(patches @ convolutions)
 
 
 def _convolutions(kernels: Array) -> Array:
@@ -70,13 +72,19 @@ def _convolutions(kernels: Array) -> Array:
     return matrices
 
 
-def _patches(images: Array) -> Array:
-    """Padded patches of the log images at equal contrast, (patches, n, padded pixels)."""
-    smooth = np.stack([cv2.GaussianBlur(np.log(i + np.float32(4)), (0, 0), 1) for i in images])
+def _local_contrast(image: Array) -> Array:
+    """The log image's detail over its local strength, so no shadow's edge dominates a patch."""
+    smooth = cv2.GaussianBlur(np.log(image + np.float32(4)), (0, 0), 0.7)
+    detail = smooth - cv2.GaussianBlur(smooth, (0, 0), 3)
+    return detail / (np.sqrt(cv2.GaussianBlur(detail * detail, (0, 0), 3)) + np.float32(0.01))
+
+
+def _patches(images: Iterable[Array]) -> Array:
+    """Padded patches, (patches, n, padded pixels)."""
     margin = (_KERNEL // 2,) * 2
-    padded = np.pad(smooth, ((0, 0), margin, margin), "reflect")
+    padded = np.pad(list(images), ((0, 0), margin, margin), "reflect")
     windows = sliding_window_view(padded, (_PADDED, _PADDED), (1, 2))[:, ::_PATCH, ::_PATCH]
-    return standardised(np.moveaxis(windows, 0, 2).reshape(-1, len(images), _PADDED**2))
+    return np.moveaxis(windows, 0, 2).reshape(-1, len(padded), _PADDED**2)
 
 
 def _covariance(departures: Array) -> Array:
