@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from importlib.metadata import version
-from importlib.resources import files
 from typing import Any, Literal
 
 from fastapi import Depends, FastAPI, Request, Response
@@ -17,17 +16,13 @@ from morf_dist.service.face_routes import face_routes
 from morf_dist.service.failures import Failure
 from morf_dist.service.gate import Gate
 from morf_dist.service.metrics import Metrics
+from morf_dist.service.page_routes import page_routes
 from morf_dist.service.parameters import refuse_unused
 from morf_dist.service.people_routes import people_routes
+from morf_dist.service.preview_routes import preview_routes
 from morf_dist.service.search_routes import search_routes
+from morf_dist.service.state_routes import state_routes
 from morf_dist.service.tokens import Tokens
-
-_PAGE = {
-    "/": ("index.html", "text/html"),
-    "/page.js": ("page.js", "text/javascript"),
-    "/page.css": ("page.css", "text/css"),
-    "/icon.svg": ("icon.svg", "image/svg+xml"),
-}
 
 
 @dataclass(frozen=True)
@@ -57,6 +52,9 @@ def create_app(backend: Backend, tokens: Tokens) -> FastAPI:
     metrics.gauge("morf_healthy", "1 if the pool works.", lambda: backend.trouble() is None)
     app.add_middleware(Gate, tokens=tokens, metrics=metrics)
     app.include_router(search_routes(backend, metrics))
+    app.include_router(state_routes(backend))
+    app.include_router(preview_routes())
+    app.include_router(page_routes())
     app.include_router(people_routes(backend))
     app.include_router(duplicate_routes(backend))
     app.include_router(face_routes(backend))
@@ -78,19 +76,10 @@ def create_app(backend: Backend, tokens: Tokens) -> FastAPI:
     async def openapi() -> dict[str, Any]:
         return schema
 
-    for path, (name, kind) in _PAGE.items():
-        _add_file(app, path, (files(__package__) / "page" / name).read_bytes(), kind)
-
     schema = app.openapi()
     schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
     schema["security"] = [{"token": []}]
     return app
-
-
-def _add_file(app: FastAPI, path: str, content: bytes, kind: str) -> None:
-    @app.get(path, include_in_schema=False)
-    async def page() -> Response:
-        return Response(content, media_type=kind)
 
 
 async def _to_the_gate(_: HTTPConnection, error: Exception) -> Response:

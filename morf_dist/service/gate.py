@@ -13,12 +13,14 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from morf_dist.service import failures, limits
 from morf_dist.service.metrics import Metrics
+from morf_dist.service.page_routes import PAGE_FILES
 from morf_dist.service.tokens import Right, Tokens
 
 # Any other path needs the full token, so a new route is closed until it is listed here.
 _NEEDS = {
-    **dict.fromkeys(["/health", "/", "/page.js", "/page.css", "/icon.svg"], Right.NONE),
+    **dict.fromkeys(["/health", *PAGE_FILES], Right.NONE),
     **dict.fromkeys(["/identify", "/identify/batch", "/identify/stream", "/verify"], Right.SEARCH),
+    **dict.fromkeys(["/preview", "/state"], Right.SEARCH),
 }
 _POLICY = (
     b"default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; "
