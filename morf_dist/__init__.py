@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 _EXPORTS = {
+    "api.editing": ("edit", "rename", "show"),
     "api.enrolling": ("enroll", "rebuild", "train"),
     "api.duplicates": ("duplicates",),
     "api.faces": ("compare", "describe"),
@@ -29,6 +30,9 @@ _MODULES = {name: module for module, names in _EXPORTS.items() for name in names
 if TYPE_CHECKING:
     from morf_dist.api.calibrating import calibrate as calibrate
     from morf_dist.api.duplicates import duplicates as duplicates
+    from morf_dist.api.editing import edit as edit
+    from morf_dist.api.editing import rename as rename
+    from morf_dist.api.editing import show as show
     from morf_dist.api.enrolling import enroll as enroll
     from morf_dist.api.enrolling import rebuild as rebuild
     from morf_dist.api.enrolling import train as train

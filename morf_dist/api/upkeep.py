@@ -1,10 +1,11 @@
 """Looking after a gallery."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from typing import Any
 
 from morf_dist.api.inputs import Name
+from morf_dist.core.errors import UsageError
 from morf_dist.core.storage import Location
 from morf_dist.gallery import compaction, erasure, health, purge
 from morf_dist.gallery.gallery import Gallery
@@ -51,9 +52,27 @@ def optimize(gallery: Location) -> compaction.Compaction:
     return compaction.optimize(Gallery.open(gallery))
 
 
-def remove(gallery: Location, subjects: Name | Iterable[Name]) -> erasure.Removal:
-    """Erases people. Names that the gallery never held come back as `unknown`."""
+def remove(
+    gallery: Location, subjects: Name | Iterable[Name], *, photo: str | None = None
+) -> erasure.Removal:
+    """Erases people. Names that nobody has come back as `unknown`.
+
+    With `photo`, an id that `show` gives, only that photo of the one person is erased.
+    """
     names = (
         subjects if isinstance(subjects, Iterable) and not isinstance(subjects, str) else [subjects]
     )
-    return erasure.remove(Gallery.open(gallery), [given_name(name) for name in names])
+    return remove_from(Gallery.open(gallery), [given_name(name) for name in names], photo)
+
+
+def remove_from(gallery: Gallery, names: Sequence[str], photo: str | None) -> erasure.Removal:
+    if photo is None:
+        return erasure.remove(gallery, names)
+    from morf_dist.api.editing import given_photo_id
+    from morf_dist.enrolment.editing import Editor
+
+    if len(names) != 1:
+        raise UsageError("a photo is removed from one person; give one name")
+    photo_id = given_photo_id(photo)
+    Editor(gallery).remove_photo(names[0], photo_id)
+    return erasure.Removal((), (), (), photos=(photo_id,))

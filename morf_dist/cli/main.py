@@ -15,6 +15,7 @@ from typer.core import TyperGroup
 from morf_dist.cli import (
     calibrate,
     duplicates,
+    editing,
     enrolling,
     evaluate,
     faces,
@@ -67,6 +68,9 @@ _command()(faces.compare)
 _command()(faces.describe)
 _command()(calibrate.calibrate)
 _command("list")(upkeep.list_people)
+_command()(editing.show)
+_command()(editing.rename)
+_command()(editing.edit)
 _command()(upkeep.info)
 _command()(upkeep.check)
 _command()(duplicates.duplicates)

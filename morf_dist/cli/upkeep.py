@@ -3,7 +3,7 @@
 import sys
 from typing import Annotated
 
-from typer import Argument, Exit
+from typer import Argument, Exit, Option
 
 from morf_dist.cli import options
 from morf_dist.cli.reporting import FAILED, SOME_REJECTED, counted, say, show
@@ -63,13 +63,26 @@ def optimize(gallery: options.Gallery) -> None:
 def remove(
     gallery: options.Gallery,
     subjects: Annotated[list[str], Argument(metavar="SUBJECT...", help="Names, as `list` gives.")],
+    photo: Annotated[
+        list[str] | None,
+        Option(metavar="ID", help="Erase only this photo, as `show` lists it. Repeatable."),
+    ] = None,
 ) -> None:
-    """Erase people: their photos, relit images, codes and names."""
+    """Erase people: their photos, relit images, codes, names and attributes."""
     from morf_dist.api import upkeep
+    from morf_dist.gallery.gallery import Gallery
+    from morf_dist.inputs.sources import given_name
 
+    if photo:
+        for each in photo:
+            upkeep.remove(gallery, subjects, photo=each)
+            say(f"Erased photo {each} of {given_name(subjects[0])!r}.")
+        return
     done = upkeep.remove(gallery, subjects)
-    for name in done.unknown:
-        say(f"{name!r} is not in the gallery.")
+    if done.unknown:
+        opened = Gallery.open(gallery)
+        for name in done.unknown:
+            say(f"{opened.unknown(name)}.")
     for name in done.in_model:
         say(f"The gallery's model was trained on {name!r} and names them; train one without them.")
     say(f"Erased {counted(len(done.removed), 'person', 'people')}.")

@@ -103,7 +103,7 @@ class DraftCommit:
         old = filter(None, (_address(order) for order, _ in rows))
         erasing = {order.name: _address(order) for order, outcome in rows if outcome.erases}
         change = (
-            retiring_for_good(self.gallery, snapshot, erasing, draft.id) if erasing else Change()
+            retiring_for_good(self.gallery, snapshot, erasing, [draft.id]) if erasing else Change()
         )
         return change | snapshot.retiring(old) | Change({draft.id: draft}, lifted)
 

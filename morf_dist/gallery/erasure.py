@@ -19,6 +19,8 @@ class Removal:
     """Names that the gallery has never held."""
     in_model: tuple[str, ...]
     """Removed people whom the gallery's model was trained on. The model still names them."""
+    photos: tuple[str, ...] = ()
+    """The ids of photos that were erased alone, while their people stay."""
 
 
 def remove(gallery: Gallery, names: Iterable[str]) -> Removal:
@@ -41,21 +43,30 @@ def _commit_tombstones(gallery: Gallery, names: Sequence[str]) -> set[str]:
         directory = gallery.directory()
         snapshot = directory.snapshot
         addresses = set(filter(None, map(directory.address, names)))
-        rosters += (
-            gallery.roster(snapshot.segments[key]) for key in {a.segment for a in addresses}
-        )
+        segments = {address.segment for address in addresses}
+        homes = {key: gallery.roster(snapshot.segments[key]) for key in segments}
+        rosters += homes.values()
+        # Or a rerun would enrol the new photos of a removed person's old folder.
+        former_names = {
+            former
+            for key, position in addresses
+            for former in homes[key].details(position).former_names
+            if not directory.address(former)
+        }
 
-        known = {name for name in names if gallery.erased(snapshot, "name", name)}
+        # A former name is nobody's, whatever rows and drafts still have it.
+        present = {n for n in names if directory.address(n) or not directory.successors(n)}
+        known = {name for name in present if gallery.erased(snapshot, "name", name)}
         tombstones = set()
-        for name, digest in _photos_of(set(names), filter(None, rosters)):
+        for name, digest in _photos_of(present, filter(None, rosters)):
             known.add(name)
             # A draft may have the name on a photo that turned out to be somebody else's.
             if directory.holder(digest) in (None, directory.address(name)):
                 tombstones.add(gallery.tombstone("photo", digest))
         # An old tombstone is renewed, to stop an enrolment that is restoring the person just now.
-        tombstones.update(gallery.tombstone("name", name) for name in known)
+        tombstones.update(gallery.tombstone("name", name) for name in known | former_names)
         erasure = Change(tombstones=dict.fromkeys(sorted(tombstones), snapshot.version + 1))
-        note = begin_purge(snapshot, (address.segment for address in addresses))
+        note = begin_purge(snapshot, segments)
         # Straight to the log: all deleting is left to `purge`, which reports a failure as such.
         if not known or gallery.log.commit(snapshot, snapshot.retiring(addresses) | erasure | note):
             return known

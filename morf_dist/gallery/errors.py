@@ -25,3 +25,11 @@ class SegmentGone(MorfError):
 
 class UnknownPerson(MorfError):
     """Nobody in the gallery has the name."""
+
+
+class UnknownPhoto(MorfError):
+    """The person has no photo with the id."""
+
+
+class Conflict(MorfError):
+    """What the gallery holds rules the change out, as a name that is taken does a rename."""

@@ -138,8 +138,43 @@ class Gallery:
 
         return retrying(read)
 
+    def everyone(self) -> Iterator[tuple[SegmentInfo, Roster, int]]:
+        """Each person's segment and position. One whom a writer moves meanwhile may come twice."""
+        listed: set[str] = set()
+        while pending := [i for i in self.snapshot().segments.values() if i.id not in listed]:
+            for info in pending:
+                listed.add(info.id)
+                try:
+                    roster = self.roster(info)
+                except SegmentGone:
+                    continue
+                yield from ((info, roster, position) for position in info.live)
+
     def person(self, name: str) -> Person:
         return self._of_person(name, lambda files, at: files.segment().person(at))
+
+    def listing(self, name: str) -> tuple[Roster, int]:
+        """The roster that has the person, and their position in it. No array is read."""
+        try:
+            return self._of_person(name, lambda files, at: (files.roster(), at))
+        except UnknownPerson:
+            raise self.unknown(name) from None
+
+    def unknown(self, name: str) -> UnknownPerson:
+        """The error for a name that nobody has. It says who had it, so it is not for searchers."""
+        now = " and ".join(map(repr, self.present_names(name)))
+        return UnknownPerson(f"{name!r} is not in the gallery" + (now and f"; they are now {now}"))
+
+    def present_names(self, former: str) -> list[str]:
+        """The names of the people who once had this one."""
+
+        def read() -> list[str]:
+            directory = self.directory()
+            return sorted(
+                self.name_at(directory.snapshot, at) for at in directory.successors(former)
+            )
+
+        return retrying(read)
 
     def images(self, name: str) -> Array | None:
         """A person's stored relit images, (fits, lights, HEIGHT, WIDTH), if any are stored."""

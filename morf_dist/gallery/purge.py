@@ -4,7 +4,7 @@ That commit carries `begin_purge`, which notes in the log that bytes remain. `pu
 and then the note, so an erasure that stops anywhere between is known to be unfinished.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 
 from morf_dist.core.errors import MorfError
 from morf_dist.core.storage import is_s3
@@ -32,12 +32,12 @@ def begin_purge(base: Snapshot, segments: Iterable[str] = ()) -> Change:
 
 
 def retiring_for_good(
-    gallery: Gallery, base: Snapshot, people: Mapping[str, Address | None], spare: str
+    gallery: Gallery, base: Snapshot, people: Mapping[str, Address | None], spare: Container[str]
 ) -> Change:
     """Retires people's rows and begins the purge of all that is stored under their names so far.
 
-    It is for a commit that leaves no tombstone to find earlier rows and drafts by. `spare` is the
-    committer's own draft. Raises `SegmentGone`.
+    It is for a commit that leaves no tombstone to find earlier rows and drafts by. `spare` are the
+    committer's own drafts. Raises `SegmentGone`.
     """
     rows = [address for address in people.values() if address]
     stale = [
@@ -50,7 +50,7 @@ def retiring_for_good(
     drafts = [
         key
         for key in leftovers(gallery)[1]
-        if key != spare and key not in base.segments
+        if key not in spare and key not in base.segments
         if (roster := draft_roster(gallery, key)) and any(name in people for name in roster.names)
     ]
     note = begin_purge(base, [*stale, *(row.segment for row in rows)])

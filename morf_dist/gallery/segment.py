@@ -65,6 +65,9 @@ class Roster:
             tuple(self.superseded[position]) if self.superseded else (),
         )
 
+    def quality(self, row: int) -> float | None:
+        return self.qualities[row] if self.qualities else None
+
     def photo_rows(self, position: int) -> range:
         return range(*self.photo_offsets[position : position + 2])
 
@@ -109,7 +112,7 @@ class Segment(Roster):
             self.embeddings[row],
             self.resolutions[row],
             picture,
-            self.qualities[row] if self.qualities else None,
+            self.quality(row),
         )
 
 
@@ -199,7 +202,7 @@ def _roster(people: Sequence[Person]) -> Roster:
         digests=[photo.origin.digest for photo in photos],
         stamps=[photo.origin.stamp for photo in photos],
         picture_offsets=[0, *accumulate(sizes)] if sizes else (),
-        qualities=_if_any([photo.quality for photo in photos]),
+        qualities=[photo.quality for photo in photos] if sizes else (),
         attributes=_if_any([dict(person.attributes) for person in people]),
         former_names=_if_any([person.former_names for person in people]),
         superseded=_if_any([person.superseded for person in people]),

@@ -13,12 +13,14 @@ from starlette.responses import JSONResponse
 
 from morf_dist.core.errors import MorfError, Rejected, UsageError
 from morf_dist.core.storage import Unavailable
-from morf_dist.gallery.errors import NoGallery, UnknownPerson
+from morf_dist.gallery.errors import Conflict, NoGallery, UnknownPerson, UnknownPhoto
 
 _STATUSES = {
     UsageError: 400,
     UnknownPerson: 404,
+    UnknownPhoto: 404,
     NoGallery: 404,
+    Conflict: 409,
     Rejected: 422,
     Unavailable: 503,
     MorfError: 500,

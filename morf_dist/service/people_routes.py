@@ -1,28 +1,21 @@
-"""The routes that need the full token: enrol, remove, list, and relit pictures."""
+"""The routes that need the full token: the list of people, their edits, and relit pictures."""
 
 import asyncio
 import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
 from morf_dist.core.arrays import Array
-from morf_dist.gallery import erasure
-from morf_dist.gallery.erasure import Removal
-from morf_dist.gallery.errors import NoGallery, UnknownPerson
-from morf_dist.gallery.gallery import Gallery
+from morf_dist.gallery.errors import NoGallery
 from morf_dist.inputs.decoding import encode
 from morf_dist.inputs.sources import given_name
 from morf_dist.service.backend import Backend
+from morf_dist.service.edit_routes import PICTURE, edit_routes
 from morf_dist.service.enrol_route import enrol_route
 from morf_dist.service.uploads import IMAGE_BODY, one_upload
-
-_PICTURE: dict[str, Any] = {
-    "response_class": Response,
-    "responses": {200: {"content": {"image/png": {}}}},
-}
 
 
 @dataclass(frozen=True)
@@ -35,6 +28,7 @@ class People:
 def people_routes(backend: Backend) -> APIRouter:
     router, viewer = APIRouter(tags=["people"]), backend.viewer
     router.include_router(enrol_route(backend))
+    router.include_router(edit_routes(backend))
 
     @router.get("/people")
     def list_people(
@@ -51,20 +45,14 @@ def people_routes(backend: Backend) -> APIRouter:
             names = [name for name in names if part in name.casefold()]
         return People(names[offset : offset + limit], len(names))
 
-    @router.delete("/people")
-    async def remove(subject: str) -> Removal:
-        """Erase a person from the gallery and from the pool."""
-        name = given_name(subject)
-        return await asyncio.wrap_future(backend.change(lambda: _removed(backend.gallery(), name)))
-
-    @router.get("/relit", **_PICTURE)
+    @router.get("/relit", **PICTURE)
     def relit_person(
         subject: str, azimuth: float = 0, elevation: float = 0, snap: bool = False
     ) -> Response:
         """An enrolled face under a light; with `snap`, the gallery's own image nearest to it."""
         return _png(viewer.relit_person, given_name(subject), (azimuth, elevation), snap)
 
-    @router.post("/relit", openapi_extra=IMAGE_BODY, **_PICTURE)
+    @router.post("/relit", openapi_extra=IMAGE_BODY, **PICTURE)
     async def relit_photo(request: Request, azimuth: float = 0, elevation: float = 0) -> Response:
         """Any photo under a light, in its own colour and size. Nothing is stored."""
         photo, light = (await one_upload(request)).data, (azimuth, elevation)
@@ -73,13 +61,6 @@ def people_routes(backend: Backend) -> APIRouter:
         )
 
     return router
-
-
-def _removed(gallery: Gallery, name: str) -> Removal:
-    done = erasure.remove(gallery, [name])
-    if done.unknown:
-        raise UnknownPerson(f"{name!r} is not in the gallery")
-    return done
 
 
 def _png(draw: Callable[..., Array], *args: object) -> Response:

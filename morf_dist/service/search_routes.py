@@ -1,7 +1,7 @@
 """The routes that a search token may use: identify one image, a batch or a stream, and verify."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, NamedTuple
 
 from fastapi import APIRouter, Query, Request, WebSocket
@@ -82,15 +82,14 @@ def search_routes(backend: Backend, metrics: Metrics) -> APIRouter:
 
     large_images = LargeImages(lambda: backend.searcher().gallery.recipe.align)
 
-    async def answer(options: _Options, probe: Probe) -> Answer:
+    async def answer(client: HTTPConnection, options: _Options, probe: Probe) -> Answer:
         def submit(probe: Probe) -> asyncio.Future[list[Result]]:
             return asyncio.wrap_future(batcher.submit(options, probe))
 
-        return Answer(
-            await large_images.results(
-                probe, submit, options.align, options.all_faces, options.min_face
-            )
+        results = await large_images.results(
+            probe, submit, options.align, options.all_faces, options.min_face
         )
+        return Answer([_shown_to(client, result) for result in results])
 
     def require_room() -> None:
         if batcher.waiting >= limits.WAITING_IMAGES_PER_CORE * backend.cores:
@@ -102,7 +101,7 @@ def search_routes(backend: Backend, metrics: Metrics) -> APIRouter:
         options = _options(request, query)
         require_room()
         upload = await one_upload(request, query.probe)
-        return await answer(options, upload.probe())
+        return await answer(request, options, upload.probe())
 
     @router.post("/identify/batch", openapi_extra=IMAGE_BODY)
     async def identify_batch(request: Request, query: Annotated[_Search, Query()]) -> Answers:
@@ -111,7 +110,8 @@ def search_routes(backend: Backend, metrics: Metrics) -> APIRouter:
         require_room()
         probes = [upload.probe() for upload in await uploads(request)]
         require_room()
-        return Answers(await asyncio.gather(*(answer(options, probe) for probe in probes)))
+        answers = (answer(request, options, probe) for probe in probes)
+        return Answers(await asyncio.gather(*answers))
 
     @router.post("/verify", openapi_extra=IMAGE_BODY)
     async def verify(request: Request, query: Annotated[_Verification, Query()]) -> Result:
@@ -125,15 +125,20 @@ def search_routes(backend: Backend, metrics: Metrics) -> APIRouter:
             )
 
         [result] = await large_images.results(probe, compare, query.align)
-        return result
+        return _shown_to(request, result)
 
     @router.websocket("/identify/stream")
     async def identify_stream(socket: WebSocket, query: Annotated[_Search, Query()]) -> None:
         options = _options(socket, query)
         await socket.accept()
-        await Stream(socket, lambda probe: answer(options, probe)).run()
+        await Stream(socket, lambda probe: answer(socket, options, probe)).run()
 
     return router
+
+
+def _shown_to(client: HTTPConnection, result: Result) -> Result:
+    """Attributes are for the full token only."""
+    return result if client.scope["right"] >= Right.FULL else replace(result, attributes=None)
 
 
 def _options(connection: HTTPConnection, query: _Search) -> _Options:

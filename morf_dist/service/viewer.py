@@ -1,4 +1,4 @@
-"""Names and relit pictures, cached while someone types a name or drags a light."""
+"""Names and pictures, cached while someone types a name or drags a light."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -7,6 +7,8 @@ from functools import lru_cache
 from morf_dist.api.pictures import checked_lights
 from morf_dist.core.arrays import Array
 from morf_dist.core.lights import nearest
+from morf_dist.faces.upright import upright_picture
+from morf_dist.gallery.errors import UnknownPhoto
 from morf_dist.gallery.gallery import Gallery
 from morf_dist.gallery.snapshot import Snapshot
 from morf_dist.inputs.sources import Entry
@@ -28,6 +30,14 @@ class Viewer:
     def names(self) -> list[str]:
         gallery = self._gallery()
         return self._names(gallery, gallery.snapshot().version)
+
+    def photo(self, name: str, photo_id: str | None) -> Array:
+        """One of a person's photos, by default the first, as the gallery keeps it."""
+        gallery = self._gallery()
+        for photo in self._person(gallery, gallery.snapshot().version, name).photos:
+            if photo_id in (None, photo.origin.photo_id):
+                return upright_picture(photo)
+        raise UnknownPhoto(f"{name!r} has no photo {photo_id!r}")
 
     def relit_person(self, name: str, light: tuple[float, float], snap: bool) -> Array:
         """With `snap`, under the nearest of the lights that searches compare with."""

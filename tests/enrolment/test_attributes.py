@@ -5,7 +5,7 @@ import pytest
 from morf_dist.core.errors import UsageError
 from morf_dist.gallery.gallery import Gallery
 from morf_dist.gallery.purge import needs_purge
-from tests.gallery.kit import Meanwhile, contents, enrol, expected, files, table
+from tests.gallery.kit import Meanwhile, contents, enrol, expected, holds, table
 
 
 @pytest.fixture
@@ -24,10 +24,6 @@ def run(tmp_path, store):
 def numbers(store):
     gallery = Gallery.open(store)
     return {name: gallery.person(name).attributes.get("Staff No") for name in gallery.names()}
-
-
-def holds(store, text):
-    return any(text.encode() in blob for blob in files(store).values())
 
 
 def test_only_the_chosen_columns_are_stored_and_a_rerun_does_nothing(run, store):

@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 
+from morf_dist.enrolment.editing import Editor
 from morf_dist.gallery.compaction import optimize
 from morf_dist.gallery.erasure import remove
 from morf_dist.gallery.gallery import Gallery
@@ -21,6 +22,11 @@ decode(photo(0))  # So that each forked process need not load the decoders.
 
 def remove_at(location, *names):
     return remove(Gallery.open(location), names)
+
+
+def edit_at(location, edit, *args, **options):
+    """Calls the `Editor` method named `edit`."""
+    return getattr(Editor(Gallery.open(location)), edit)(*args, **options)
 
 
 def optimize_at(location):

@@ -81,6 +81,10 @@ def digest(seed):
     return hashlib.sha256(photo(seed)).hexdigest()
 
 
+def id_of(seed):
+    return digest(seed)[:12]
+
+
 def put(source, files):
     """Writes photo number `seed` at each path of `{path: seed}`."""
     for path, seed in files.items():
@@ -155,6 +159,11 @@ def files(location):
         return {f["path"]: bytes(store.get(f["path"]).bytes()) for f in store.list().collect()}
     paths = filter(Path.is_file, Path(location).rglob("*"))
     return {os.path.relpath(path, location): path.read_bytes() for path in paths}
+
+
+def holds(location, text):
+    """Whether a byte search of the store finds the text."""
+    return any(text.encode() in blob for blob in files(location).values())
 
 
 def traces(blobs, name, seed):
