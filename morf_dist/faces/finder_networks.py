@@ -2,64 +2,75 @@
 
 from functools import cache
 from importlib.resources import files
+from itertools import product
 from typing import Any
 
 import cv2
 import numpy as np
 
 from morf_dist.core.arrays import Array
-from morf_dist.core.face import LANDMARKS, WIDTH
+from morf_dist.core.face import ALL_LANDMARKS, WIDTH
 from morf_dist.core.geometry import apply, scale_of
 from morf_dist.core.onnx_runtime import session
-from morf_dist.faces.pyramid import Pyramid, placement
+from morf_dist.faces.framing import mirrored, placement
+from morf_dist.faces.pyramid import Pyramid, normalise
 
-# The proposer looks for crops about this many pixels wide, once in each square of STRIDE pixels.
-PROPOSER_WIDTH = 17
+# The proposer looks for frames about this many pixels wide, once in each square of STRIDE pixels.
+PROPOSER_WIDTH = 15
 STRIDE = 4
 # The refiner gives each landmark's offset from its place in the frame, in these many crop pixels.
 OFFSET_UNIT = 8
-MIRRORED_ORDER = [2, 3, 0, 1, 4]
+# A large level is taken in tiles of this many cells, with as many around them as a cell can see.
+_TILE, _HALO = 200, 6
 
 
-def propose(pyramid: Pyramid, width: float, threshold: float, limit: int) -> list[Array]:
-    """Transforms of up to `limit` likely faces about `width` pixels wide, the likeliest first."""
+def propose(pyramid: Pyramid, width: float, threshold: float) -> Array:
+    """Head frames (N, 2, 3) of likely faces about `width` pixels wide, the likeliest first."""
     level, to_image = pyramid.level(width / PROPOSER_WIDTH)
-    if min(level.shape) < 2 * STRIDE:
-        return []
-    maps = _run("proposer", level[None])[0]
+    if min(level.shape) < 2 * STRIDE or (maps := _proposer_maps(level))[0].max() <= threshold:
+        return np.empty((0, 2, 3))
     odds = maps[0]
     rows, columns = np.nonzero((odds > threshold) & (odds >= cv2.dilate(odds, np.ones((3, 3)))))
-    best = np.argsort(-odds[rows, columns], kind="stable")[:limit]
-    transforms = []
-    for row, column in zip(rows[best], columns[best], strict=True):
-        _, right, down, growth, roll = maps[:, row, column].tolist()
-        centre = apply(to_image, cell_centre(np.array([column + right, row + down])))
-        size = PROPOSER_WIDTH * scale_of(to_image) * 2**growth
-        transforms.append(placement(centre, size, roll))
-    return transforms
+    best = np.argsort(-odds[rows, columns], kind="stable")
+    rows, columns = rows[best], columns[best]
+    _, right, down, growth, roll = maps[:, rows, columns]
+    centres = apply(to_image, cell_centre(np.column_stack([columns + right, rows + down])))
+    return placement(centres, PROPOSER_WIDTH * scale_of(to_image) * 2**growth, roll)
 
 
-def refine(
-    pyramid: Pyramid, transforms: list[Array], *, mirror: bool = False
-) -> tuple[Array, Array]:
-    """For each guess, the log odds of a face (N,) and its landmarks in the image (N, 5, 2)."""
-    patches = np.stack([pyramid.patch(transform) for transform in transforms])
+def refine(pyramid: Pyramid, frames: Array, *, mirror: bool = False) -> tuple[Array, Array]:
+    """For each frame, the log odds of a face (N,) and its landmarks in the image (N, 10, 2)."""
+    patches = np.array([pyramid.patch(frame) for frame in frames])
     outputs = _run("refiner", np.concatenate([patches, patches[..., ::-1]]) if mirror else patches)
-    odds, points = outputs[:, 0], LANDMARKS + OFFSET_UNIT * outputs[:, 1:].reshape(-1, 5, 2)
+    odds, points = outputs[:, 0], landmarks_of(outputs)
     if mirror:
-        count = len(transforms)
+        count = len(frames)
         odds = (odds[:count] + odds[count:]) / 2
         points = (points[:count] + mirrored(points[count:], WIDTH)) / 2
-    return odds, np.array([apply(*pair) for pair in zip(transforms, points, strict=True)])
+    return odds, points @ frames[..., :2].swapaxes(1, 2) + frames[:, None, :, 2]
+
+
+def landmarks_of(outputs: Array) -> Array:
+    """The refiner's landmarks (N, 10, 2), in pixels of the frame that it looked at."""
+    return ALL_LANDMARKS + OFFSET_UNIT * outputs[:, 1:].reshape(len(outputs), -1, 2)
 
 
 def cell_centre(cell: Array) -> Array:
     return STRIDE * cell + (STRIDE - 1) / 2
 
 
-def mirrored(landmarks: Array, width: int) -> Array:
-    """`landmarks` (..., 5, 2) in the mirror image of a picture `width` pixels wide."""
-    return (landmarks * (-1, 1) + (width - 1, 0))[..., MIRRORED_ORDER, :]
+def _proposer_maps(level: Array) -> Array:
+    """For each cell: log odds, offset right and down, growth and roll; (5, rows, columns)."""
+    rows, columns = (side // STRIDE for side in level.shape)
+    maps = np.empty((5, rows, columns), np.float32)
+    for row, column in product(range(0, rows, _TILE), range(0, columns, _TILE)):
+        top, left = max(row - _HALO, 0), max(column - _HALO, 0)
+        bottom, right = row + _TILE + _HALO, column + _TILE + _HALO
+        tile = level[STRIDE * top : STRIDE * bottom, STRIDE * left : STRIDE * right]
+        seen = _run("proposer", normalise(tile)[None])[0, :, row - top :, column - left :]
+        part = maps[:, row : row + _TILE, column : column + _TILE]
+        part[:] = seen[:, : part.shape[1], : part.shape[2]]
+    return maps
 
 
 def _run(name: str, images: Array) -> Array:

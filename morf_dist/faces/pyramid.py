@@ -5,23 +5,29 @@ import numpy as np
 
 from morf_dist.core.arrays import Array
 from morf_dist.core.face import HEIGHT, WIDTH
-from morf_dist.core.geometry import compose, resample, resizing, scale_of
+from morf_dist.core.geometry import resample, resizing, scale_of
 
 CENTRE = np.array([WIDTH - 1, HEIGHT - 1]) / 2
 
 # The refiner sees the working frame and a margin, 112 crop pixels square, at this size.
 PATCH_SIZE = 48
 _ZOOM = 112 / PATCH_SIZE
-_PATCH_TO_CROP = np.column_stack([_ZOOM * np.eye(2), CENTRE - _ZOOM * (PATCH_SIZE - 1) / 2])
+_LEFT, _TOP = CENTRE - _ZOOM * (PATCH_SIZE - 1) / 2
+_PATCH_TO_CROP = np.array([[_ZOOM, 0, _LEFT], [0, _ZOOM, _TOP], [0, 0, 1]])
 
 _LOG = np.log(np.arange(256, dtype=np.float32) + 3)
 
 
 def normalise(grey: Array) -> Array:
     """The local contrast of a uint8 image, which is alike in light and in shadow."""
-    log = cv2.LUT(grey, _LOG)
-    detail = log - cv2.GaussianBlur(log, (9, 9), 2)
-    return detail / np.sqrt(cv2.blur(detail * detail, (7, 7)) + 0.03**2)
+    # In place: for a large level, fresh memory costs as much as the arithmetic.
+    detail: Array = cv2.LUT(grey, _LOG)
+    spare = cv2.GaussianBlur(detail, (9, 9), 2)
+    detail -= spare
+    energy: Array = cv2.blur(np.square(detail, out=spare), (7, 7), dst=spare)
+    energy += 0.03**2
+    detail /= np.sqrt(energy, out=energy)
+    return detail
 
 
 class Pyramid:
@@ -30,18 +36,17 @@ class Pyramid:
         self._octaves = [grey]
 
     def level(self, shrink: float) -> tuple[Array, Array]:
-        """The normalised image `shrink` times smaller, and the map from it to the image."""
+        """The image `shrink` times smaller, and the map from it to the image."""
         octave, step = self._octave(shrink)
         height, width = (max(1, round(side * step / shrink)) for side in octave.shape)
         level = cv2.resize(octave, (width, height))
-        return normalise(level), compose(_zoom(step), resizing(level.shape, octave.shape))
+        return level, _zoomed(resizing(level.shape, octave.shape), step)
 
     def patch(self, transform: Array) -> Array:
         """The normalised view of the face whose crop `transform` maps into the image."""
-        to_image = compose(transform, _PATCH_TO_CROP)
+        to_image = transform @ _PATCH_TO_CROP
         octave, step = self._octave(scale_of(to_image))
-        to_octave = compose(_zoom(1 / step), to_image)
-        return normalise(resample(octave, to_octave, (PATCH_SIZE, PATCH_SIZE)))
+        return normalise(resample(octave, _zoomed(to_image, 1 / step), (PATCH_SIZE, PATCH_SIZE)))
 
     def _octave(self, shrink: float) -> tuple[Array, int]:
         """The image halved as often as fits in `shrink`, and the factor that this comes to."""
@@ -57,12 +62,8 @@ class Pyramid:
         return self._octaves[index], 2**index
 
 
-def placement(centre: Array, width: float, roll: float = 0) -> Array:
-    """The transform of a crop `width` pixels wide around `centre`, turned by `roll` radians."""
-    cos, sin = width / WIDTH * np.cos(roll), width / WIDTH * np.sin(roll)
-    linear = np.array([[cos, -sin], [sin, cos]])
-    return np.column_stack([linear, centre - linear @ CENTRE])
-
-
-def _zoom(factor: float) -> Array:
-    return np.array([[factor, 0, (factor - 1) / 2], [0, factor, (factor - 1) / 2]])
+def _zoomed(transform: Array, factor: float) -> Array:
+    """`transform`, for a target image that is `factor` times as large."""
+    zoomed = factor * transform
+    zoomed[:, 2] += (factor - 1) / 2
+    return zoomed

@@ -12,7 +12,7 @@ from morf_dist.faces.detection import Detection, detect
 # Quarter turns anticlockwise, the commonest first.
 _ROTATIONS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 3: cv2.ROTATE_90_CLOCKWISE, 2: cv2.ROTATE_180}
 # Most pictures are upright, so a turned face needs this much more evidence, in log odds.
-_UNUSUAL = 3.0
+_UNUSUAL = 1.5
 
 
 def detect_turned(

@@ -1,23 +1,30 @@
 """Measures the face finder for docs/alignment.md.
 
 python -m tests.benchmarks.alignment FACES PICTURES [PART...] [--every N]
+
+The parts that identify with EdgeFace read edgeface_xs.onnx from the folder in MORF_NETWORKS.
 """
 
 import argparse
+import csv
+import os
 import re
 import time
+from collections import defaultdict
 from functools import cache
+from itertools import product
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from morf_dist.core.errors import Rejected
+from morf_dist.core.face import ARCFACE_FRAME
 from morf_dist.core.geometry import apply, compose, resizing
 from morf_dist.core.lights import obliquity
+from morf_dist.core.onnx_runtime import session
 from morf_dist.faces.alignment import find_faces, main_face, only_face
 from morf_dist.matching.block_features import ShiftedBlocks, blocks_of, quantised_detail
-from morf_dist.networks.inference import resnet_embeddings, resnet_weights
 
 GRID = np.array([(x, y) for x in np.linspace(8, 75, 4) for y in np.linspace(8, 87, 4)])
 
@@ -123,52 +130,119 @@ def photo_sets():
 
 
 @cache
-def dlib_chip_cutter():
-    import dlib
-
-    detector = dlib.get_frontal_face_detector()
-    weights = resnet_weights().with_name("shape_predictor_5_face_landmarks.dat")
-    predictor = dlib.shape_predictor(str(weights))
-
-    def chip(image):
-        middle = np.array(image.shape[::-1]) / 2
-        boxes = detector(image) or detector(image, 1)
-        if not boxes:
-            return None
-        box = min(boxes, key=lambda box: np.hypot(*(middle - (box.center().x, box.center().y))))
-        return dlib.get_face_chip(np.dstack([image] * 3), predictor(image, box))
-
-    return chip
+def edgeface():
+    return session(Path(os.environ["MORF_NETWORKS"], "edgeface_xs.onnx").read_bytes())
 
 
-def our_chip(image):
-    face = attempt(main_face, image)
-    return face and face.chip
+def embed(face):
+    """EdgeFace's unit vector; zeros, which match nobody, if no face was found."""
+    if face is None:
+        return np.zeros(512)
+    pixels = face.cut(ARCFACE_FRAME).transpose(2, 0, 1)[None].astype(np.float32) / 127.5 - 1
+    vector = edgeface().run(None, {edgeface().get_inputs()[0].name: pixels})[0][0]
+    return vector / np.linalg.norm(vector)
 
 
-def photos():
+def identification(gallery, probes, people):
+    """Rank-1, and the open-set rate at 1% false positives. `people` index the `gallery`."""
+    scores = np.array(probes) @ np.array(gallery).T
+    own = scores[np.arange(len(people)), people]
+    scores[np.arange(len(people)), people] = -1
+    best_other = scores.max(axis=1)
+    right = own > best_other
+    named = right & (own > np.quantile(best_other, 0.99))
+    return f"rank-1 {100 * right.mean():.2f}, open-set {100 * named.mean():.2f}"
+
+
+def photos(turns=(0,), only=None):
+    """EdgeFace on the finder's landmarks. The gallery is upright, and the probes are turned."""
     for name, people in photo_sets():
-        labels = np.array([person for person, paths in enumerate(people) for _ in paths])
-        enrolled = np.diff(labels, prepend=-1) > 0
-        images = [read(path) for paths in people for path in paths]
-        refused = sum(attempt(only_face, image) is None for image in images)
-        print(f"  {name}: {refused} of {len(images)} refused for enrolment")
-        for finder, chip_of in (("ours", our_chip), ("dlib", dlib_chip_cutter())):
-            chips = [chip_of(image) for image in images]
-            found = np.array([chip is not None for chip in chips])
-            vectors = resnet_embeddings(np.array([chip for chip in chips if chip is not None]))
-            known, who = enrolled[found], labels[found]
-            distances = np.linalg.norm(vectors[~known, None] - vectors[known], axis=2)
-            right = (who[known][distances.argmin(axis=1)] == who[~known]).sum()
-            print(
-                f"    {finder}: found {found.sum()}, rank-1 {100 * right / (~enrolled).sum():.2f}"
-            )
+        if only not in (None, name):
+            continue
+        gallery = [embed(attempt(main_face, read(paths[0]))) for paths in people]
+        probes = [(person, read(path)) for person, paths in enumerate(people) for path in paths[1:]]
+        refused = sum(attempt(only_face, read(paths[0])) is None for paths in people)
+        print(f"  {name}: {refused} of {len(people)} refused for enrolment")
+        for turn in turns:
+            faces = [attempt(main_face, np.rot90(image, turn).copy()) for _, image in probes]
+            result = identification(gallery, list(map(embed, faces)), [who for who, _ in probes])
+            found = sum(face is not None for face in faces)
+            print(f"    turned by {90 * turn}: found {found} of {len(faces)}, {result}")
+
+
+def yale_b_network():
+    gallery, probes, people = [], [], []
+    for person, folder in enumerate(sorted(OPTIONS.faces.glob("yale_b/yaleB*/"))):
+        frontal = next(folder.glob("*A+000E+00.pgm"))
+        gallery.append(embed(main_face(read(frontal), "auto")))
+        paths = [path for path in sorted(folder.glob("*A*E*.pgm")) if path != frontal]
+        for path in paths[person % OPTIONS.every :: OPTIONS.every]:
+            probes.append(embed(attempt(main_face, read(path))))
+            people.append(person)
+    print(f"  {identification(gallery, probes, people)}")
+
+
+def fairface():
+    """A face counts if it is upright and covers the middle, where the set puts its subject."""
+    with (OPTIONS.faces / "fairface" / f"{OPTIONS.half}.csv").open() as table:
+        rows = list(csv.DictReader(table))[:: OPTIONS.every]
+    groups = defaultdict(list)
+    for row in rows:
+        image = cv2.imread(str(OPTIONS.faces / "fairface" / row["path"]), cv2.IMREAD_COLOR_RGB)
+        found = False
+        if face := attempt(main_face, image):
+            left, top, right, bottom = face.box
+            upright = face.transform[0, 0] > abs(face.transform[1, 0])
+            found = upright and left < 112 < right and top < 112 < bottom
+        for group in ("all", f"race {row['race']}", f"age {row['age']}"):
+            groups[group].append(found)
+    for group, found in sorted(groups.items()):
+        print(f"  {group}: {100 * np.mean(found):.1f}% of {len(found)}")
+
+
+def groups():
+    """Scored LFW people, pasted on a picture without faces. Their faces are 100 pixels wide."""
+    rng = np.random.default_rng(0)
+    portraits = [paths[0] for paths in next(photo_sets())[1]]
+    for height, width, least, most in (
+        (2160, 3840, 40, 60),
+        (4000, 6000, 40, 60),
+        (2160, 3840, 30, 30),
+    ):
+        hits, false, seconds = [], 0, []
+        for picture in pictures()[:: OPTIONS.every]:
+            image, placed = cv2.resize(picture, (width, height)), []
+            for top, left in product(range(100, height - 200, 500), range(100, width - 200, 600)):
+                side = round(1.7 * rng.uniform(least, most))
+                head = read(portraits[rng.integers(len(portraits))])[40:210, 40:210]
+                head = cv2.resize(head, (side, side), interpolation=cv2.INTER_AREA)
+                image[top : top + side, left : left + side] = head
+                placed.append((left + side / 2, top + side / 2, side))
+            colour, placed = np.dstack([image] * 3), np.array(placed)
+            start = time.process_time()
+            faces = find_faces(colour, "auto")
+            seconds.append(time.process_time() - start)
+            middles = np.array([apply(face.transform, GRID.mean(axis=0)) for face in faces])
+            apart = np.abs(middles.reshape(-1, 1, 2) - placed[:, :2]).max(axis=2) / placed[:, 2]
+            hits += list((apart < 0.2).any(axis=0))
+            false += (apart > 0.5).all(axis=1).sum()
+        print(
+            f"  {width} x {height}, faces of {least} to {most}: {sum(hits)} of {len(hits)} found, "
+            f"{false} false; {np.mean(seconds):.2f} s of CPU, at most {max(seconds):.2f}"
+        )
 
 
 def no_faces():
     rng = np.random.default_rng(0)
-    for height, width in ((32, 32), (64, 64), (192, 168), (480, 640)):
-        count, false = 1000 // OPTIONS.every, 0
+    for height, width, cuts in (
+        (32, 32, 1000),
+        (64, 64, 1000),
+        (192, 168, 1000),
+        (480, 640, 1000),
+        (1080, 1920, 200),
+        (2160, 3840, 100),
+    ):
+        count, false = cuts // OPTIONS.every, 0
         for _ in range(count):
             picture = pictures()[rng.integers(len(pictures()))]
             margins = rng.uniform(0, 0.4, 4) * rng.random()
@@ -190,6 +264,7 @@ def speed():
             lambda image: find_faces(image, "auto", smallest=100),
             [frame] * 20,
         ),
+        ("1080p", lambda image: find_faces(image, "auto"), [frame] * 20),
         ("48 MP, only_face", lambda image: only_face(image, "auto"), [huge] * 3),
     ):
         find(images[0])
@@ -204,7 +279,11 @@ PARTS = {
     "cut-48": lambda: yale_b(cut_48, cut_48),
     "tight-32": lambda: yale_b(tight_32, tight_32),
     "frames": lambda: yale_b(in_frame, untouched),
+    "yale-b-network": yale_b_network,
     "photos": photos,
+    "turned": lambda: photos(turns=range(4), only="LFW"),
+    "fairface": fairface,
+    "groups": groups,
     "no-faces": no_faces,
     "speed": speed,
 }
@@ -215,6 +294,7 @@ if __name__ == "__main__":
     parser.add_argument("pictures", type=Path, help="a folder of pictures without faces")
     parser.add_argument("parts", nargs="*", default=list(PARTS), help=", ".join(PARTS))
     parser.add_argument("--every", type=int, default=1, help="use only every Nth probe")
+    parser.add_argument("--half", default="test", help="of FairFace; tune only on train")
     OPTIONS = parser.parse_args()
     cv2.setNumThreads(1)
     for part in OPTIONS.parts:

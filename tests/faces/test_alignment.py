@@ -130,3 +130,22 @@ def test_a_persons_frame_is_steady_in_harsh_light(real_faces):
         frontal, *others = (apply(main_face(p, "auto").transform, CENTRE) for p in photos)
         drifts += [np.linalg.norm(other - frontal) for other in others]
     assert np.mean(drifts) < 0.04 * 168
+
+
+def test_unposed_faces_are_found(real_faces):
+    paths = sorted(real_faces.glob("fairface/test/*.jpg"))[:200]
+    found = [find_faces(cv2.imread(str(path), cv2.IMREAD_COLOR_RGB), "auto") for path in paths]
+    assert np.mean([bool(faces) for faces in found]) > 0.95
+
+
+def test_the_mouths_corners_follow_the_mouth():
+    photo = scene((sized(4, 168), 200, 120), behind=background(640, 480))
+    columns, rows = np.meshgrid(np.arange(640, dtype="f"), np.arange(480, dtype="f"))
+    # Stretch all that lies below the nose, so that the mouth drops by about seven pixels.
+    longer = cv2.remap(photo, columns, np.minimum(rows, 244 + (rows - 244) * 0.8), cv2.INTER_LINEAR)
+    before, after = (main_face(each, "auto") for each in (photo, longer))
+    drop = (apply(after.transform, after.landmarks) - apply(before.transform, before.landmarks))[
+        :, 1
+    ]
+    assert drop[8:].min() > 3
+    assert np.abs(drop[:4]).max() < 2

@@ -1,16 +1,13 @@
 """What the training of the two networks shares."""
 
 import logging
-import warnings
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from morf_dist.core.arrays import Array
-from morf_dist.faces.pyramid import PATCH_SIZE
 
 _log = logging.getLogger(__name__)
 
@@ -27,16 +24,26 @@ def convolutions(*layers: tuple[int, int]) -> list[nn.Module]:
     return stack
 
 
-def batch(images: list[Array]) -> Tensor:
+def batch(images: Sequence[Array]) -> Tensor:
     return torch.from_numpy(np.stack(images)[:, None]).to(memory_format=torch.channels_last)
+
+
+def forward(network: nn.Sequential, images: Tensor) -> Tensor:
+    """In 16 bits, which is twice as fast, except for the last layer."""
+    *body, last = network
+    with torch.autocast("cpu"):
+        for layer in body:
+            images = layer(images)
+    outputs: Tensor = last(images.float())
+    return outputs
 
 
 def fit(network: nn.Module, losses: Callable[[], dict[str, Tensor]], steps: int) -> None:
     """Minimise the sum of `losses`, which draws a new batch at each call."""
     network.to(memory_format=torch.channels_last)  # type: ignore[call-overload, unused-ignore]
-    optimiser = torch.optim.AdamW(network.parameters(), 3e-3, weight_decay=0.05, fused=True)
+    optimiser = torch.optim.AdamW(network.parameters(), 2e-3, weight_decay=0.05, fused=True)
     schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimiser, lambda step: min((step + 1) / 200, 1, 1.4 * (1 - step / steps))
+        optimiser, lambda step: min((step + 1) / 200, 1, 1.2 * (1 - step / steps))
     )
     history = []
     for step in range(1, steps + 1):
@@ -49,16 +56,3 @@ def fit(network: nn.Module, losses: Callable[[], dict[str, Tensor]], steps: int)
         if step % 1000 == 0:
             means = np.mean(history[-1000:], axis=0).round(4).tolist()
             _log.info("step %d of %d: %s", step, steps, dict(zip(terms, means, strict=True)))
-
-
-def export(network: nn.Module, file: Path, free_axes: list[int]) -> None:
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-        torch.onnx.export(
-            network.eval(),
-            (torch.zeros(1, 1, PATCH_SIZE, PATCH_SIZE),),
-            file,
-            input_names=["images"],
-            dynamic_axes={"images": {axis: f"axis{axis}" for axis in free_axes}},
-            opset_version=17,
-            dynamo=False,
-        )
