@@ -1,0 +1,1 @@
+"""Training of the network that judges a face's quality."""
