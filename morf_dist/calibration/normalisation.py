@@ -7,8 +7,8 @@ was learned in training stands in for the part of the cohort that a small galler
 A calibrated score of s means that about one stranger's photo in 10^s does as well.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,6 +33,8 @@ class Comparisons(NamedTuple):
     absolute: tuple[bool, ...]
     evidence: Array
     """(people, channels)."""
+    lowest_mean: Array | float = 0.0
+    """For an absolute channel: the cohort cannot put strangers' mean below this."""
 
 
 class Scale(NamedTuple):
@@ -55,19 +57,31 @@ class Calibration:
     """For each of SIZES, where the exponential tail starts and its scale, (sizes, 2)."""
 
     @classmethod
-    def of(cls, stored: dict[str, Any]) -> "Calibration":
-        return cls(**{name: np.array(value, float) for name, value in stored.items()})
+    def of(cls, stored: Mapping[str, Any]) -> "Calibration":
+        return cls(*(np.array(stored[field.name], float) for field in fields(cls)))
 
     def scale(self, cohort: Comparisons) -> Scale:
         weights, offset = _standardiser(self.means, self.covariance, cohort)
         start, decay = (np.interp(len(cohort.evidence), SIZES, part) for part in self.tails.T)
-        decade = decay * np.log(10)
-        return Scale(weights / decade, float((offset - start) / decade - np.log10(TAIL)))
+        return tail_scale(Scale(weights, offset), start, decay)
+
+
+def tail_scale(standard: Scale, start: float, decay: float) -> Scale:
+    """From standard scores, of which the share TAIL lie above `start`, to powers of ten."""
+    decade = decay * np.log(10)
+    return Scale(
+        standard.weights / decade, float((standard.offset - start) / decade - np.log10(TAIL))
+    )
 
 
 def comparison_rate(fpir: float, photos: int) -> float:
     """The false-match rate of one comparison at which a search of `photos` errs at `fpir`."""
     return float(-np.expm1(np.log1p(-fpir) / max(photos, 1)))
+
+
+def threshold_for(fpir: float, photos: int = 1) -> float:
+    """The score that the best of `photos` strangers' photos passes at the rate `fpir`."""
+    return float(-np.log10(comparison_rate(fpir, photos)))
 
 
 def uncalibrated_threshold(cohort: Comparisons, rate: float) -> float | None:
@@ -81,15 +95,22 @@ def uncalibrated_threshold(cohort: Comparisons, rate: float) -> float | None:
     return float(scores.mean() - spread * stdtrit(len(scores) - 1, rate))
 
 
-def fit_calibration(strangers: Sequence[Comparisons]) -> Calibration:
-    """Fit to probes that were each compared with people who they are not."""
-    strangers = [row for row in strangers if len(row.evidence)]
+def check_enough(strangers: Sequence[Comparisons]) -> int:
+    """How many comparisons there are. Raises `UsageError` if they are too few to fit to."""
     count = sum(len(row.evidence) for row in strangers)
     if count < FEWEST_COMPARISONS:
         raise UsageError(
             f"calibration needs {FEWEST_COMPARISONS} comparisons of a probe with another person, "
             f"and these photos give {count}; add probes or people"
         )
+    return count
+
+
+def fit_calibration(strangers: Sequence[Comparisons]) -> Calibration:
+    """Fit to probes that were each compared with people who they are not."""
+    strangers = [row for row in strangers if len(row.evidence)]
+    if not strangers:
+        raise UsageError("calibration needs probes of more people")
     traits = np.concatenate([np.tile(row.traits, (len(row.evidence), 1)) for row in strangers])
     used = np.concatenate([np.tile(row.shares > 0, (len(row.evidence), 1)) for row in strangers])
     evidence = np.concatenate([row.evidence for row in strangers])
@@ -108,7 +129,7 @@ def fit_calibration(strangers: Sequence[Comparisons]) -> Calibration:
     random = np.random.default_rng(0)
     for size in SIZES:
         scores = _held_out_scores(means, covariance, strangers, size, random)
-        tails.append(_tail(scores) if len(scores) >= FEWEST_COMPARISONS else tails[-1])
+        tails.append(tails[-1] if tails and len(scores) < FEWEST_COMPARISONS else _tail(scores))
     return Calibration(means, covariance, np.array(tails))
 
 
@@ -132,7 +153,7 @@ def _standardiser(means: Array, covariance: Array, cohort: Comparisons) -> Scale
     shortfall = np.maximum(np.diag(covariance) / np.diag(scatter), 1)
     stretch = np.where(cohort.absolute, np.sqrt(shortfall), 1)
     scatter *= np.outer(stretch, stretch)
-    mean = np.where(cohort.absolute, np.maximum(mean, 0), mean)
+    mean = np.where(cohort.absolute, np.maximum(mean, cohort.lowest_mean), mean)
     weights = cohort.shares / np.sqrt(np.diag(scatter))
     weights /= np.sqrt(weights @ scatter @ weights)
     return Scale(weights, float(-mean @ weights))

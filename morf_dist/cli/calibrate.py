@@ -1,6 +1,9 @@
 """The calibrate command."""
 
 from dataclasses import asdict
+from typing import Annotated
+
+from typer import Argument, Option
 
 from morf_dist.cli import options
 from morf_dist.cli.reporting import progress, rejections, show
@@ -8,7 +11,13 @@ from morf_dist.cli.reporting import progress, rejections, show
 
 def calibrate(
     gallery: options.Gallery,
-    source: options.Source,
+    source: Annotated[
+        str | None, Argument(metavar="SOURCE", help="Labelled probes; strangers' are welcome too.")
+    ] = None,
+    reset: Annotated[
+        bool, Option("--reset", help="Go back to the packaged calibration. It takes no SOURCE.")
+    ] = False,
+    fpir: options.Fpir = 0.01,
     align: options.Align = None,
     matcher: options.Matcher = None,
     rejects: options.Rejects = None,
@@ -24,6 +33,8 @@ def calibrate(
             summary = calibrating.calibrate(
                 gallery,
                 source,
+                reset=reset,
+                fpir=fpir,
                 align=align,
                 matcher=matcher,
                 shards=shards,
@@ -32,4 +43,5 @@ def calibrate(
             )
         for each in summary.rejects:
             reject(each)
-        show({name: value for name, value in asdict(summary).items() if name != "rejects"})
+        facts = {name: value for name, value in asdict(summary).items() if name != "rejects"}
+        show({"matcher": summary.matcher, "reset": True} if reset else facts)

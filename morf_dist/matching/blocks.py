@@ -1,7 +1,7 @@
 """`blocks`: block correlation against the relit gallery. It wins in harsh light."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,12 +14,15 @@ from morf_dist.core.training import TrainingSet
 from morf_dist.matching.block_features import ShiftedBlocks, blocks_of, quantised_detail
 from morf_dist.matching.indexed import Conditions, Indexed, Lookup
 from morf_dist.matching.light_codes import FIELDS, LIGHTS, LightCodes, learn_light_codes
+from morf_dist.matching.network import unit_rows
 from morf_dist.relighting.augmented import AugmentedGallery
 from morf_dist.relighting.morf.log_field import LogField
 from morf_dist.relighting.morf.log_form import LogMorf
 
 # The rough mean and spread of strangers' correlations. Calibration corrects both.
 CENTRE, SPREAD = 0.2, 0.035
+# A quick search compares no more of one person's photos, however many they have.
+MOST_QUICK_PHOTOS = 8
 
 
 @dataclass(frozen=True)
@@ -35,11 +38,23 @@ class BlockTemplate:
 
     def __init__(self, gallery: AugmentedGallery) -> None:
         self.gallery = gallery
+        self.is_large = len(gallery.person.photos) > MOST_QUICK_PHOTOS
         self._relit: dict[int, Array] = {}
 
     @cached_property
     def _photos(self) -> Array:
         return blocks_of(self.gallery.photos)
+
+    @cached_property
+    def abridged(self) -> "BlockTemplate":
+        """The template of the few photos that differ most from each other."""
+        person = self.gallery.person
+        thumbnails = self.gallery.photos[:, ::4, ::4].reshape(len(person.photos), -1)
+        chosen = _most_varied(unit_rows(thumbnails.astype(float)), first=person.fits[0].photo)
+        photos = tuple(person.photos[at] for at in chosen)
+        fits = (replace(f, photo=chosen.index(f.photo)) for f in person.fits if f.photo in chosen)
+        few = replace(person, photos=photos, fits=tuple(fits))
+        return BlockTemplate(replace(self.gallery, person=few))
 
     def features(self, lights: Sequence[int]) -> list[Array]:
         """Of the photos, which matter most in even light, and the images under `lights`."""
@@ -70,16 +85,20 @@ class Blocks(Indexed):
         return BlockTemplate(gallery)
 
     def queries(self, faces: Sequence[Face]) -> Sequence[BlockQuery]:
-        return [self._query(face) for face in faces]
+        return [self.query(face.crop, Conditions.of(face)) for face in faces]
 
-    def _query(self, face: Face) -> BlockQuery:
-        light = self.field.read_light(face.crop).light
-        lookup = self._codes.lookup(face.crop, light)
-        return BlockQuery(Conditions.of(face), light, quantised_detail(face.crop), lookup)
+    def query(self, crop: Array, conditions: Conditions) -> BlockQuery:
+        light = self.field.read_light(crop).light
+        return BlockQuery(
+            conditions, light, quantised_detail(crop), self._codes.lookup(crop, light)
+        )
 
     def evidence(self, query: BlockQuery, templates: Sequence[BlockTemplate]) -> Array:
         lights = nearest(templates[0].gallery.lights, query.light).tolist()
-        features = [t.features(lights[:1] if self.quick else lights) for t in templates]
+        if self.quick:
+            lights = lights[:1]
+            templates = [t.abridged if t.is_large else t for t in templates]
+        features = [template.features(lights) for template in templates]
         sizes = [sum(part.shape[1] for part in parts) for parts in features]
         images = np.concatenate([p for parts in features for p in parts], axis=1, dtype=np.float32)
         scores = ShiftedBlocks(query.details).correlate(images)
@@ -94,3 +113,13 @@ class Blocks(Indexed):
 
     def shortlist_margin(self, query: BlockQuery) -> float:
         return 1.3
+
+
+def _most_varied(units: Array, first: int) -> list[int]:
+    """Farthest-point sampling of MOST_QUICK_PHOTOS rows."""
+    chosen, nearness = [first], np.zeros(len(units))
+    while len(chosen) < MOST_QUICK_PHOTOS:
+        nearness = np.maximum(nearness, np.vecdot(units, units[chosen[-1]]))
+        nearness[chosen] = np.inf
+        chosen.append(int(nearness.argmin()))
+    return chosen

@@ -7,6 +7,7 @@ import numpy as np
 
 from morf_dist.core.arrays import Array
 from morf_dist.core.face import Face
+from morf_dist.matching.flaws import coarseness, harshness
 from morf_dist.matching.matcher import Matcher
 from morf_dist.relighting.augmented import AugmentedGallery
 
@@ -20,23 +21,14 @@ class Conditions(NamedTuple):
     """What a probe shows about itself."""
 
     harshness: float
-    """0 in even light, 1 if a quarter of the face is in deep shadow."""
     coarseness: float
-    """0 if the photo has all the detail that the matchers use, 1 for a face 30 pixels wide."""
     tightness: float
     """0 if the photo shows the face's outline, 1 if it is cut close around the features."""
 
     @classmethod
     def of(cls, face: Face) -> "Conditions":
-        levels = np.sort(face.crop[::2, ::2], axis=None)
-        shadow, highlight = int(levels[len(levels) // 4]), int(levels[-len(levels) // 20])
-        # A ratio ignores exposure, until the face is so dark that the constants outweigh it.
-        depth = np.log((highlight + 8) / (shadow + 1))
-        return cls(
-            float(np.interp(depth, (0.95, 1.8), (0, 1))),
-            float(np.interp(face.resolution, (0.36, 0.75), (1, 0))),
-            float(np.interp(face.cut_off, (0.3, 0.55), (0, 1))),
-        )
+        tightness = float(np.interp(face.cut_off, (0.3, 0.55), (0, 1)))
+        return cls(harshness(face.crop), coarseness(face.resolution), tightness)
 
 
 class Indexed(Matcher):

@@ -13,6 +13,7 @@ from morf_dist.core.errors import UsageError
 from morf_dist.core.face import Face
 from morf_dist.core.model import Model
 from morf_dist.core.network_file import BUILT_IN
+from morf_dist.matching.flaws import Flaws
 from morf_dist.matching.indexed import Conditions, Indexed, Lookup, as_code
 from morf_dist.networks.catalogue import open_network
 from morf_dist.networks.dlib_resnet import DlibResNet
@@ -28,6 +29,7 @@ class NetworkQuery:
     conditions: Conditions
     embedding: Array
     """Of length 1."""
+    flaws: Flaws
 
 
 class NetworkMatcher(Indexed):
@@ -55,13 +57,24 @@ class NetworkMatcher(Indexed):
 
     def queries(self, faces: Sequence[Face]) -> Sequence[NetworkQuery]:
         pairs = zip(faces, unit_rows(self.embed(faces)), strict=True)
-        return [NetworkQuery(Conditions.of(face), unit) for face, unit in pairs]
+        return [
+            NetworkQuery(Conditions.of(face), unit, Flaws.of(face.crop, face.resolution))
+            for face, unit in pairs
+        ]
 
     def evidence(self, query: NetworkQuery, templates: Sequence[Array]) -> Array:
-        distances = np.linalg.norm(np.concatenate(templates) - query.embedding, axis=1)
-        least = np.minimum.reduceat(distances, np.cumsum([0, *map(len, templates[:-1])]))
-        relative = least[:, None] / self.face_network.stranger_distance
-        return -np.log(np.hypot(relative, _ALIKE)) / self.face_network.stranger_spread
+        cosines = np.vecdot(np.concatenate(templates), query.embedding)
+        best = np.maximum.reduceat(cosines, np.cumsum([0, *map(len, templates[:-1])]))
+        return self.evidence_of(best[:, None])
+
+    def evidence_of(self, cosines: Array) -> Array:
+        squared = (2 - 2 * cosines) / self.face_network.stranger_distance**2
+        return np.log(squared + _ALIKE**2) * (-0.5 / self.face_network.stranger_spread)
+
+    def cosine_of(self, evidence: Array) -> Array:
+        """The inverse of `evidence_of`."""
+        squared = np.exp(-2 * self.face_network.stranger_spread * evidence) - _ALIKE**2
+        return 1 - squared * self.face_network.stranger_distance**2 / 2
 
     def codes(self, gallery: AugmentedGallery) -> Array:
         units, fits = unit_rows(gallery.embeddings), gallery.person.fits

@@ -6,7 +6,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
 from morf_dist.calibration.normalisation import COHORT
+from morf_dist.core.arrays import Array
 from morf_dist.core.person import Person
 from morf_dist.gallery.segment import Segment
 from morf_dist.gallery.snapshot import Address, SegmentInfo
@@ -19,6 +22,7 @@ class Member(NamedTuple):
     name: str
     address: Address
     photos: int
+    attributes: Mapping[str, str] | None = None
 
 
 def cohort_order(name: str) -> tuple[int, str]:
@@ -45,8 +49,11 @@ class LoadedSegment:
         return {self.segment.names[position]: position for position in self.live}
 
     def member(self, position: int) -> Member:
-        photos = len(self.segment.photo_rows(position))
-        return Member(self.segment.names[position], Address(self.info.id, position), photos)
+        segment, address = self.segment, Address(self.info.id, position)
+        attributes = segment.attributes[position] if segment.attributes else None
+        return Member(
+            segment.names[position], address, len(segment.photo_rows(position)), attributes
+        )
 
 
 class ShardContents:
@@ -63,6 +70,10 @@ class ShardContents:
     def members(self, addresses: Iterable[Address]) -> list[Member]:
         """Those of them who are here."""
         return [self.parts[key].member(at) for key, at in addresses if key in self.parts]
+
+    def first_embedding(self, address: Address) -> Array:
+        segment = self.parts[address.segment].segment
+        return np.array(segment.embeddings[segment.photo_offsets[address.position]])
 
     def person(self, address: Address) -> Person:
         return self.parts[address.segment].segment.person(address.position)

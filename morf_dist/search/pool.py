@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -42,6 +42,8 @@ class Version:
     snapshot: Snapshot
     photos: int
     cohort: list[Member]
+    embeddings: Mapping[str, Array]
+    """Of the first photo of each of the cohort, and maybe of others."""
 
 
 class Replica:
@@ -210,7 +212,8 @@ class Pool:
         summaries, *_ = [group.wait() for group in awaited]
         self._state = state
         cohort = cohort_of(chain(*(summary.cohort for summary in summaries)))
-        return Version(snapshot, sum(summary.photos for summary in summaries), cohort)
+        embeddings = ChainMap(*(summary.embeddings for summary in summaries))
+        return Version(snapshot, sum(summary.photos for summary in summaries), cohort, embeddings)
 
     def _forget_old_versions(self) -> None:
         if self._latest:

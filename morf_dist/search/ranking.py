@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from morf_dist.calibration.runners_up import NEAREST, same_person_score
 from morf_dist.core.arrays import Array
+from morf_dist.search.contents import Member
 
 LONGEST_SHORTLIST = 200
 # In powers of ten, if the scores are calibrated.
@@ -22,11 +24,22 @@ Nominees are many, and a plain tuple is the quickest thing to make, send and sor
 
 class Hit(NamedTuple):
     score: float
-    name: str
+    member: Member
+    raw: float
+    """The matcher's own score."""
+
+    @property
+    def name(self) -> str:
+        return self.member.name
 
 
 def best(hits: Iterable[Hit], count: int) -> list[Hit]:
     return heapq.nsmallest(count, hits, key=lambda hit: (-hit.score, hit.name))
+
+
+def nearest(hits: Iterable[Hit]) -> list[Hit]:
+    """Those among whom the runners-up are looked for, in the order that an index estimates."""
+    return heapq.nsmallest(NEAREST, hits, key=lambda hit: (-hit.raw, hit.name))
 
 
 def shortlist(nominees: Iterable[Nominee], count: int, margin: float) -> list[Nominee]:
@@ -37,10 +50,13 @@ def shortlist(nominees: Iterable[Nominee], count: int, margin: float) -> list[No
     ]
 
 
-def decided(hits: Iterable[Hit]) -> bool:
-    """Whether the best stands so far above the next that it is hardly a stranger's luck."""
+def decided(hits: Iterable[Hit], people: int) -> bool:
+    """Whether the best is hardly a stranger's luck, among so many `people`.
+
+    It stands far above the next, or so high that the next must be the same person.
+    """
     scores = [hit.score for hit in best(hits, 2)]
-    return len(scores) == 2 and scores[0] - scores[1] > DECISIVE_GAP
+    return len(scores) == 2 and scores[0] > min(scores[1], same_person_score(people)) + DECISIVE_GAP
 
 
 def contenders(

@@ -1,12 +1,11 @@
 """Probe streams in, names out."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 from morf_dist.calibration.normalisation import Comparisons
-from morf_dist.calibration.scoring import find_calibration
 from morf_dist.core.errors import UsageError
 from morf_dist.core.person import subject_name
 from morf_dist.core.results import Result
@@ -23,6 +22,7 @@ from morf_dist.search.probes import Described, FaceChoice, Probe
 from morf_dist.search.shard import Shard
 
 T = TypeVar("T")
+Item = TypeVar("Item")
 
 # A batch shares one pass over the codes, so a larger gallery takes larger batches.
 BATCH, LARGEST_BATCH, _PHOTOS_PER_PROBE = 32, 256, 4000
@@ -51,10 +51,11 @@ class Searcher:
         shards: int | None = None,
         only: Collection[str] | None = None,
     ) -> None:
-        """With `only`, it loads just enough to verify those people and to calibrate."""
+        """With `only`, it loads just enough to verify those people."""
         self.gallery = gallery
         self.matcher_name = matcher or gallery.recipe.matcher
         self._matcher = matcher_class(self.matcher_name)(gallery.model)
+        self._named_matcher = self.matcher_name, self._matcher
         if self._matcher.network not in (None, gallery.network):
             raise UsageError(
                 f"the matcher {self.matcher_name!r} needs embeddings that this gallery doesn't "
@@ -99,14 +100,8 @@ class Searcher:
     ) -> Iterator[Result]:
         """Results in the order of `probes`, each as soon as it is ready."""
         _check(top_k, fpir)
-        job = partial(
-            self.identify_batch,
-            top_k=top_k,
-            fpir=fpir,
-            align=align,
-            all_faces=all_faces,
-            min_face=min_face,
-        )
+        choice = self._choice(align, all_faces, min_face)
+        job = partial(self._identify, choice=choice, top_k=top_k, fpir=fpir)
         return (result for answer in self._stream(job, probes) for result in answer)
 
     def identify_batch(
@@ -121,13 +116,8 @@ class Searcher:
     ) -> list[list[Result]]:
         """The results of each probe, all from one version of the gallery."""
         _check(top_k, fpir)
-
-        def job(replica: Replica) -> list[list[Result]]:
-            described, faces = self._describe(replica, probes, align, all_faces, min_face)
-            results = iter(self._identify(replica, faces, [], top_k, fpir))
-            return [[d.record if d.record.error else next(results) for d in ds] for ds in described]
-
-        return self.pool.run(job)
+        choice = self._choice(align, all_faces, min_face)
+        return self.pool.run(lambda replica: self._identify(replica, probes, choice, top_k, fpir))
 
     def verify(
         self, subject: str, probe: Probe, *, fpir: float = 0.01, align: Align | None = None
@@ -140,10 +130,10 @@ class Searcher:
             members = [member for member in replica.ask_all(Shard.find, name) if member]
             if not members:
                 raise UnknownPerson(f"{name!r} is not in the gallery")
-            [[described]], faces = self._describe(replica, [probe], align)
-            return (
-                self._search(replica, faces, fpir).verify(members[0]) if faces else described.record
-            )
+            [face] = self._main_faces(replica, [probe], align)
+            if face.record.error:
+                return face.record
+            return self.batch_search(replica, [face]).verify(members[0], fpir)
 
         return self.pool.run(job)
 
@@ -159,74 +149,90 @@ class Searcher:
         _check(top_k, fpir)
 
         def job(replica: Replica, batch: list[Probe]) -> list[Trial]:
-            described, faces = self._describe(replica, batch, align)
-            results = self._identify(replica, faces, [face.truth for face in faces], top_k, fpir)
-            pairs = zip(results[: len(faces)], results[len(faces) :], strict=True)
-            return [
-                Trial(d.truth, d.record, d.record)
-                if d.record.error
-                else Trial(d.truth, *next(pairs))
-                for [d] in described
-            ]
+            return self._trials(replica, self._main_faces(replica, batch, align), top_k, fpir, {})
 
-        return self._stream(
-            lambda batch: self.pool.run(lambda replica: job(replica, batch)), probes
-        )
+        return self._stream(job, probes)
 
-    def strangers(
+    def describe(
         self, probes: Iterable[Probe], *, align: Align | None = None
-    ) -> Iterator[Comparisons | Result]:
-        """Each labelled probe against the cohort's other people; or its record, if rejected."""
+    ) -> Iterator[Described]:
+        """The main face of each probe, for `strangers` and `trials_with` to use many times."""
+        return self._stream(partial(self._main_faces, align=align), probes)
 
-        def job(replica: Replica, batch: list[Probe]) -> list[Comparisons | Result]:
-            described, faces = self._describe(replica, batch, align)
-            search, everybody = self._search(replica, faces, 0.01), len(replica.version.cohort)
-            rows = (search.cohort(at, face.truth, everybody) for at, face in enumerate(faces))
-            return [d.record if d.record.error else next(rows) for [d] in described]
+    def strangers(self, faces: Iterable[Described]) -> Iterator[Comparisons]:
+        """Each labelled face against the cohort's other people, as `calibrate` fits them."""
 
+        def job(replica: Replica, batch: list[Described]) -> list[Comparisons]:
+            search = BatchSearch(replica, batch, self._named_matcher, {}, self._indexed)
+            return [search.begin(at, face.truth).judgement.cohort for at, face in enumerate(batch)]
+
+        return self._stream(job, faces)
+
+    def trials_with(
+        self, faces: Iterable[Described], settings: Mapping[str, Any], fpir: float
+    ) -> Iterator[Trial]:
+        """The trials that the gallery would give if it had these `settings` too."""
+        _check(1, fpir)
         return self._stream(
-            lambda batch: self.pool.run(lambda replica: job(replica, batch)), probes
+            lambda replica, batch: self._trials(replica, batch, 1, fpir, settings), faces
         )
 
-    def _stream(
-        self, job: Callable[[list[Probe]], list[T]], probes: Iterable[Probe]
-    ) -> Iterator[T]:
-        self.refresh()
-        return map_batches(job, probes, lambda: self.batch, lambda: self.pool.replicas)
-
-    def _describe(
-        self,
-        replica: Replica,
-        probes: Sequence[Probe],
-        align: Align | None,
-        all_faces: bool = False,
-        min_face: int | None = None,
-    ) -> tuple[list[list[Described]], list[Described]]:
-        """The faces of each probe, and all those that can be searched for."""
-        align = replace(self.gallery.recipe, align=align or self.gallery.recipe.align).align
-        described = replica.divide_work(
-            Shard.describe, probes, FaceChoice(align, all_faces, min_face)
-        )
-        return described, [face for faces in described for face in faces if not face.record.error]
-
-    def _identify(
+    def batch_search(
         self,
         replica: Replica,
         faces: Sequence[Described],
-        left_out: Sequence[str | None],
+        settings: Mapping[str, Any] | None = None,
+    ) -> BatchSearch:
+        """For a job on `pool`. `settings` stand in for the gallery's own."""
+        settings = {**replica.version.snapshot.settings, **(settings or {})}
+        return BatchSearch(replica, faces, self._named_matcher, settings, self._indexed)
+
+    def _stream(
+        self, job: Callable[[Replica, list[Item]], list[T]], items: Iterable[Item]
+    ) -> Iterator[T]:
+        def run(batch: list[Item]) -> list[T]:
+            return self.pool.run(lambda replica: job(replica, batch))
+
+        self.refresh()
+        return map_batches(run, items, lambda: self.batch, lambda: self.pool.replicas)
+
+    def _choice(
+        self, align: Align | None, all_faces: bool = False, min_face: int | None = None
+    ) -> FaceChoice:
+        checked = replace(self.gallery.recipe, align=align or self.gallery.recipe.align)
+        return FaceChoice(checked.align, all_faces, min_face)
+
+    def _main_faces(
+        self, replica: Replica, probes: Sequence[Probe], align: Align | None
+    ) -> list[Described]:
+        return [face for [face] in replica.divide_work(Shard.describe, probes, self._choice(align))]
+
+    def _identify(
+        self, replica: Replica, probes: Sequence[Probe], choice: FaceChoice, top_k: int, fpir: float
+    ) -> list[list[Result]]:
+        described = replica.divide_work(Shard.describe, probes, choice)
+        faces = [face for each in described for face in each if not face.record.error]
+        searches = [(at, None) for at in range(len(faces))]
+        results = iter(self.batch_search(replica, faces).identify(searches, top_k, fpir))
+        return [[d.record if d.record.error else next(results) for d in ds] for ds in described]
+
+    def _trials(
+        self,
+        replica: Replica,
+        described: Sequence[Described],
         top_k: int,
         fpir: float,
-    ) -> list[Result]:
-        """A result for each face, then one for each face without its name in `left_out`."""
-        searches = [*((at, None) for at in range(len(faces))), *enumerate(left_out)]
-        if not searches:
-            return []
-        return self._search(replica, faces, fpir).identify(searches, top_k, self._indexed)
-
-    def _search(self, replica: Replica, faces: Sequence[Described], fpir: float) -> BatchSearch:
-        settings = replica.version.snapshot.settings
-        calibration = find_calibration(self.matcher_name, self._matcher, settings)
-        return BatchSearch(replica, faces, self._matcher, calibration, fpir)
+        settings: Mapping[str, Any],
+    ) -> list[Trial]:
+        faces = [face for face in described if not face.record.error]
+        searches = [(at, name) for at, face in enumerate(faces) for name in (None, face.truth)]
+        results = iter(self.batch_search(replica, faces, settings).identify(searches, top_k, fpir))
+        return [
+            Trial(d.truth, d.record, d.record)
+            if d.record.error
+            else Trial(d.truth, next(results), next(results))
+            for d in described
+        ]
 
 
 def _check(top_k: int, fpir: float) -> None:

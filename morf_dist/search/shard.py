@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
+from morf_dist.calibration.evidence import Enrolled, evidence
 from morf_dist.calibration.normalisation import Scale
-from morf_dist.calibration.scoring import evidence
+from morf_dist.calibration.runners_up import NEAREST
 from morf_dist.core.arrays import Array
 from morf_dist.core.errors import MorfError
 from morf_dist.gallery.gallery import Gallery
@@ -20,7 +21,7 @@ from morf_dist.relighting.morf.log_field import LogField
 from morf_dist.search.contents import LoadedSegment, Member, ShardContents, cohort_of
 from morf_dist.search.index import Index
 from morf_dist.search.probes import Described, FaceChoice, Probe, describe
-from morf_dist.search.ranking import Hit, Nominee, best
+from morf_dist.search.ranking import Hit, Nominee, best, nearest
 
 # Templates kept between batches. One with 64 relit images takes up to half a megabyte.
 MOST_TEMPLATES = 2048
@@ -34,6 +35,8 @@ class NotLoaded(MorfError):
 class ShardSummary(NamedTuple):
     photos: int
     cohort: list[Member]
+    embeddings: dict[str, Array]
+    """Of the first photo of each of the cohort."""
 
 
 class RankRequest(NamedTuple):
@@ -41,6 +44,7 @@ class RankRequest(NamedTuple):
 
     query: int
     scale: Scale
+    raw: Scale
     without: str | None
 
 
@@ -63,7 +67,7 @@ class Shard:
             self._recogniser.matcher.quick = quick
         self._field = LogField(**model.part("log-field")) if model.has("log-field") else None
         self._versions: dict[int, _Version] = {}
-        self._templates: OrderedDict[tuple[int | None, Address], Any] = OrderedDict()
+        self._templates: OrderedDict[tuple[int | None, Address], Enrolled] = OrderedDict()
 
     def load(
         self, version: int, infos: Sequence[SegmentInfo], state: dict[str, Array] | None
@@ -80,9 +84,11 @@ class Shard:
             latest = self._versions[max(self._versions)].index if self._versions else None
             index = Index(parts, matcher.fields, latest)
         trained = version if state else None
-        self._versions[version] = _Version(ShardContents(parts), index, matcher, trained)
+        contents = ShardContents(parts)
+        self._versions[version] = _Version(contents, index, matcher, trained)
         cohort = cohort_of(chain(*(part.cohort for part in parts)))
-        return ShardSummary(sum(part.photos for part in parts), cohort)
+        embeddings = {member.name: contents.first_embedding(member.address) for member in cohort}
+        return ShardSummary(sum(part.photos for part in parts), cohort, embeddings)
 
     def keep_only(self, versions: Collection[int]) -> None:
         """Forget all other versions, and with them whoever has been removed."""
@@ -110,18 +116,18 @@ class Shard:
 
     def evidence(
         self, version: int, queries: Sequence[Any], addresses: Sequence[Address]
-    ) -> dict[str, Array]:
-        """Each query's evidence (queries, channels), for those of the people who are here."""
+    ) -> list[tuple[Member, Array]]:
+        """A row of evidence for each query, for those of the people who are here."""
         held = self._at(version)
         members = held.contents.members(addresses)
         if not members:
-            return {}
+            return []
         table = self._evidence(held, queries, members)
-        return {member.name: table[:, column] for column, member in enumerate(members)}
+        return [(member, table[:, column]) for column, member in enumerate(members)]
 
     def evidence_of_each(
         self, version: int, requests: Sequence[tuple[Any, Sequence[Address]]]
-    ) -> list[dict[str, Array]]:
+    ) -> list[list[tuple[Member, Array]]]:
         """The same for queries that have their own people."""
         return [self.evidence(version, [query], addresses) for query, addresses in requests]
 
@@ -141,19 +147,18 @@ class Shard:
         count: int,
         skip: Collection[str],
     ) -> list[list[Hit]]:
-        """The best `count` of everybody for each request, leaving out the names in `skip`."""
+        """For each request, the best `count` and the nearest of all but the names in `skip`."""
         held, rankings = self._at(version), [list[Hit]() for _ in requests]
         everybody = (member for member in held.contents if member.name not in skip)
         while members := list(islice(everybody, _PEOPLE_AT_ONCE)):
             table = self._evidence(held, queries, members)
             for request, ranking in zip(requests, rankings, strict=True):
-                hits = map(
-                    Hit, request.scale(table[request.query]).tolist(), (m.name for m in members)
-                )
+                rows = table[request.query]
+                hits = map(Hit, request.scale(rows).tolist(), members, request.raw(rows).tolist())
                 ranking += (hit for hit in hits if hit.name != request.without)
-                if len(ranking) > 4 * count:
-                    ranking[:] = best(ranking, count)
-        return [best(ranking, count) for ranking in rankings]
+                if len(ranking) > 4 * (count + NEAREST):
+                    ranking[:] = _leaders(ranking, count)
+        return [_leaders(ranking, count) for ranking in rankings]
 
     def _evidence(self, held: _Version, queries: Sequence[Any], members: Sequence[Member]) -> Array:
         return evidence(held.matcher, queries, [self._template(held, member) for member in members])
@@ -171,12 +176,16 @@ class Shard:
         with self._gallery.files(info) as files:
             return LoadedSegment(info, files.segment(pictures=False))
 
-    def _template(self, held: _Version, member: Member) -> Any:
+    def _template(self, held: _Version, member: Member) -> Enrolled:
         key = held.trained, member.address
         if key not in self._templates:
             gallery = self._recogniser.augmented(held.contents.person(member.address))
-            self._templates[key] = held.matcher.template(gallery)
+            self._templates[key] = Enrolled(held.matcher, gallery)
             if len(self._templates) > MOST_TEMPLATES:
                 self._templates.popitem(last=False)
         self._templates.move_to_end(key)
         return self._templates[key]
+
+
+def _leaders(hits: Sequence[Hit], count: int) -> list[Hit]:
+    return list({hit.name: hit for hit in (*best(hits, count), *nearest(hits))}.values())

@@ -5,8 +5,9 @@ from itertools import product
 
 import numpy as np
 
+from morf_dist.calibration.evidence import Enrolled, evidence
 from morf_dist.calibration.normalisation import COHORT
-from morf_dist.calibration.scoring import comparisons, evidence, find_calibration
+from morf_dist.calibration.scoring import Scorer
 from morf_dist.core.errors import Rejected
 from morf_dist.faces.alignment import main_face
 from morf_dist.inputs.decoding import decode
@@ -34,14 +35,15 @@ def figures(gallery, probes, kind):
     queries, tables = matcher.queries(faces), []
     for start in range(0, PEOPLE, 100):
         galleries = map(recogniser.augmented, people[start : start + 100])
-        tables.append(evidence(matcher, queries, list(map(matcher.template, galleries))))
+        tables.append(evidence(matcher, queries, [Enrolled(matcher, each) for each in galleries]))
 
-    calibration = find_calibration(gallery.recipe.matcher, {}, gallery.model)
+    sample = np.array([person.photos[0].embedding for person in people[:COHORT]])
+    scorer = Scorer.find(gallery.recipe.matcher, matcher, {}, sample)
     names, tops, scores = np.array([person.name for person in people]), [], []
     for truth, query, table in zip(truths, queries, np.hstack(tables), strict=True):
         strangers = table[names != truth]
-        scores.append(calibration.scale(comparisons(matcher, query, strangers[:COHORT]))(strangers))
-        tops.append([*strangers.max(axis=0), scores[-1].max()])
+        scores.append(scorer.judge(query, strangers[:COHORT], PEOPLE).scale(strangers))
+        tops.append([*strangers[:, :2].max(axis=0), scores[-1].max()])
     scores = np.concatenate(scores)
     passing = {score: int((scores > score).sum()) for score in SCORES}
     return (

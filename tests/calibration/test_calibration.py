@@ -3,8 +3,14 @@
 import numpy as np
 import pytest
 
-from morf_dist.calibration.normalisation import COHORT, Comparisons, fit_calibration
-from morf_dist.calibration.scoring import judgement
+from morf_dist.calibration.normalisation import (
+    COHORT,
+    Comparisons,
+    Scale,
+    check_enough,
+    fit_calibration,
+)
+from morf_dist.calibration.scoring import Judgement
 from morf_dist.core.errors import UsageError
 
 
@@ -27,7 +33,8 @@ def named(calibration, people, fpir=0.05, searches=1500, mate=None, **kind):
         row = strangers(random, people, **kind)
         row.evidence[0] += mate or 0
         cohort = row._replace(evidence=row.evidence[:COHORT])
-        scale, threshold = judgement(calibration, cohort, fpir, people)
+        scale = calibration.scale(cohort) if calibration else Scale(cohort.shares, 0)
+        threshold = Judgement(scale, scale, cohort, bool(calibration)).threshold(fpir, people)
         count += threshold is not None and scale(row.evidence).max() > threshold
     return count / searches
 
@@ -62,4 +69,4 @@ def test_without_calibration_the_gallery_alone_sets_the_threshold():
 
 def test_too_few_probes_are_refused():
     with pytest.raises(UsageError, match="these photos give 40"):
-        fit_calibration([strangers(np.random.default_rng(0), 40)])
+        check_enough([strangers(np.random.default_rng(0), 40)])

@@ -1,61 +1,23 @@
 """Searching, on synthetic people."""
 
-import shutil
-
 import pytest
 
 import morf_dist
 from morf_dist.core.errors import MorfError, UsageError
-from morf_dist.core.model import default_model
-from morf_dist.evaluation.synthetic import synthetic_photo
-from morf_dist.execution.in_process import InProcess
 from morf_dist.gallery.errors import UnknownPerson
-from morf_dist.gallery.gallery import Gallery
-from morf_dist.inputs.decoding import encode
 from morf_dist.inputs.sources import Entry
 from morf_dist.matching.fused import Fused
+from morf_dist.search import partial_gallery, ranking
 from morf_dist.search.pool import plan
-from morf_dist.search.recalibration import calibrate
-from morf_dist.search.searcher import Searcher
+from tests.search.kit import PEOPLE, enrol, photo, probes, searcher
 
-PEOPLE = 90
 OUTSIDE_THE_COHORT = 315
-LIGHTS = [(10, 5), (50, 10), (-75, 0), (100, 20)]
-
-
-def photo(person, light=(0, 0)):
-    data = encode(synthetic_photo(default_model(), person, light), "PNG")
-    return Entry(f"{person} at {light}", f"p{person}", data=data)
-
-
-def probes(people):
-    return [photo(person, LIGHTS[person % len(LIGHTS)]) for person in people]
-
-
-def enrol(people, gallery, **settings):
-    photos = list(map(photo, people))
-    morf_dist.enroll(photos, gallery, align="none", images=False, cluster="none", **settings)
-
-
-@pytest.fixture(scope="module")
-def stored(tmp_path_factory):
-    path = tmp_path_factory.mktemp("search") / "gallery"
-    for start in range(0, PEOPLE, 30):
-        enrol(range(start, start + 30), path)
-    return path
-
-
-@pytest.fixture
-def gallery(stored, tmp_path):
-    return shutil.copytree(stored, tmp_path / "gallery")
-
-
-def searcher(path, **options):
-    return Searcher(Gallery.open(path), InProcess(), **options)
 
 
 @pytest.mark.parametrize("matcher", ["fused", "blocks"])
-def test_the_fast_path_finds_whom_the_exhaustive_search_finds(stored, matcher):
+def test_the_fast_path_finds_whom_the_exhaustive_search_finds(stored, matcher, monkeypatch):
+    # Shorter than the gallery, or even an index that knew nothing would offer everybody.
+    monkeypatch.setattr(ranking, "LONGEST_SHORTLIST", 10)
     some = probes(range(0, PEOPLE, 9))
     fast = list(searcher(stored, matcher=matcher).identify(some))
     exhaustive = list(searcher(stored, matcher=matcher, exhaustive=True).identify(some))
@@ -101,7 +63,8 @@ def test_a_single_verification_gives_what_an_open_gallery_gives(gallery, matcher
         assert alone == searcher(gallery, matcher=matcher).verify(name, probe)
 
 
-def test_verifying_loads_only_the_person_and_the_cohort_and_follows_changes(gallery):
+def test_verifying_loads_only_part_of_a_large_gallery_and_follows_changes(gallery, monkeypatch):
+    monkeypatch.setattr(partial_gallery, "MOST_LOADED_WHOLE", 50)
     enrol([OUTSIDE_THE_COHORT], gallery)
     pool, [probe] = searcher(gallery, only=["p41"]), probes([41])
     assert pool.pool.photos == PEOPLE
@@ -134,15 +97,6 @@ def test_a_bad_probe_keeps_its_place(stored):
     results = list(searcher(stored).identify([photo(3), Entry("junk", data=b"junk"), photo(4)]))
     assert [result.subject for result in results] == ["p3", None, "p4"]
     assert [bool(result.error) for result in results] == [False, True, False]
-
-
-def test_calibrating_lets_a_plain_matcher_name_people_in_a_tiny_gallery(tmp_path):
-    enrol([1, 2], tmp_path, matcher="correlation", relight="none")
-    pool = searcher(tmp_path)
-    assert next(pool.identify([photo(1)])).subject is None
-    done = calibrate(pool, [*map(photo, range(100, 400)), Entry("junk", "p9", data=b"junk")])
-    assert (done.probes, done.comparisons, len(done.rejects)) == (300, 600, 1)
-    assert [r.subject for r in pool.identify([photo(1), photo(999)], fpir=0.05)] == ["p1", None]
 
 
 def test_a_matcher_whose_embeddings_are_missing_is_refused(tmp_path):

@@ -2,6 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from morf_dist.search.contents import Member
 from morf_dist.search.ranking import LONGEST_SHORTLIST, Hit, best, contenders, decided, shortlist
 
 
@@ -43,11 +44,16 @@ def test_a_clear_winner_keeps_the_shortlist_short():
     assert len(shortlist(leads_of([2, *[1] * 500]), 3, margin=2)) == LONGEST_SHORTLIST
 
 
-def test_only_a_wide_lead_decides():
-    assert decided([Hit(3, "a"), Hit(7, "b"), Hit(1, "c")])
-    assert not decided([Hit(6.5, "a"), Hit(7, "b"), Hit(1, "c")])
-    assert not decided([Hit(7, "b")])
+def hits(**scores):
+    return [Hit(score, Member(name, ("", 0), 1), 0) for name, score in scores.items()]
+
+
+def test_only_a_wide_lead_or_a_very_high_score_decides():
+    assert decided(hits(a=3, b=7, c=1), people=10**6)
+    assert not decided(hits(a=6.5, b=7, c=1), people=10**6)
+    assert decided(hits(a=6.5, b=7, c=1), people=100)
+    assert not decided(hits(b=7), people=100)
 
 
 def test_ties_go_by_name():
-    assert [hit.name for hit in best([Hit(2, "c"), Hit(2, "b"), Hit(1, "a")], 2)] == ["b", "c"]
+    assert [hit.name for hit in best(hits(c=2, b=2, a=1), 2)] == ["b", "c"]
