@@ -27,7 +27,7 @@ def main(
     out: Path,
     start: Path | None = None,
     proposer_steps: int = 10_000,
-    refiner_steps: int = 40_000,
+    refiner_steps: int = 45_000,
 ) -> None:
     """POSED and UNPOSED are flat folders of square photos with a face in the middle.
 
