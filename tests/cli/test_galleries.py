@@ -27,6 +27,30 @@ def test_a_gallery_from_first_photo_to_erasure(here):
     assert "sound: 8 people" in morf("check", "gallery").stderr
 
 
+def test_a_directory_is_put_right_and_its_table_undoes_nothing(here):
+    rows = [
+        f"Ann,photos/{name(0)}.png,1",
+        f"Ann,photos/{name(1)}.png,",
+        f"Bo,photos/{name(2)}.png,2",
+    ]
+    (here / "staff.csv").write_text("\n".join(["subject,path,No", *rows]))
+    again = ("enroll", "staff.csv", "staff", *QUICK, "--attribute", "no")
+    morf(*again)
+    assert "--merge" in morf("rename", "staff", "Ann", "Bo", status=1).stderr
+    morf("rename", "staff", "Ann", "Anne")
+    assert "they are now 'Anne'" in morf("remove", "staff", "Ann", status=1).stderr
+    morf("edit", "staff", "Anne", "--set", "desk=a=b", "--unset", "no")
+    morf("edit", "staff", "Anne", "--set", "desk", status=2)
+    assert "3 unchanged" in morf(*again).stderr
+
+    [anne] = records(morf("show", "staff", "Anne"))
+    assert (anne["subject"], anne["attributes"]) == ("Anne", {"desk": "a=b"})
+    morf("remove", "staff", "Anne", "--photo", "", status=2)
+    morf("remove", "staff", "Anne", "--photo", anne["photos"][1]["id"])
+    assert "removed from this person" in morf(*again, status=3).stderr
+    assert records(morf("show", "staff", "Anne"))[0]["photos"] == anne["photos"][:1]
+
+
 def test_info_counts_each_photo_once_after_a_person_gains_one(here):
     morf("enroll", f"probes/{name(0)}.png", "gallery")
     [info] = records(morf("info", "gallery"))

@@ -107,7 +107,17 @@ def uploads(**seeds):
     return [Entry("upload", name, data=photo(seed)) for name, seed in seeds.items()]
 
 
-def enrol(source, gallery, executor=None, *, restore=False, model=None, attributes=(), **settings):
+def enrol(
+    source,
+    gallery,
+    executor=None,
+    *,
+    restore=False,
+    model=None,
+    attributes=(),
+    details=None,
+    **settings,
+):
     return enroll(
         source if isinstance(source, list) else list_source(source, labelled=True),
         gallery,
@@ -116,6 +126,7 @@ def enrol(source, gallery, executor=None, *, restore=False, model=None, attribut
         model=model or Model(),
         restore=restore,
         attributes=attributes,
+        details=details,
     )
 
 

@@ -9,7 +9,9 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from morf_dist.core.attributes import fingerprint
 from morf_dist.core.model import Model, default_model
+from morf_dist.core.person import Details
 from morf_dist.evaluation.synthetic import synthetic_photo
 from morf_dist.gallery.definition import FORMAT_VERSION
 from morf_dist.gallery.gallery import Gallery
@@ -21,6 +23,7 @@ ARCHIVES = {version: Path(__file__).with_name(f"format{version}.zip") for versio
 NETWORK_ARCHIVE = Path(__file__).with_name("format1-network.zip")
 """Two of the same people, enrolled by format 1's release with `--network` and a tiny ONNX file."""
 RECIPE = {"relight": "morf-log", "matcher": "resnet", "lights": 2}
+DETAILS = Details({"desk": "4B"}, ("006",), (fingerprint("desk", "2A"),))
 PARTS = ("morphable", "log-field", "calibration-resnet")
 
 
@@ -41,7 +44,7 @@ def make(store):
             Entry("", name, data=pgm(synthetic_photo(default_model(), person, light)))
             for name, person, light in photos
         ]
-        enrol(entries, store, model=small_model(), **RECIPE)
+        enrol(entries, store, model=small_model(), details={"007": DETAILS}, **RECIPE)
 
     add(("Zoë", 0, (0, 0)), ("007", 1, (0, 0)), ("erased", 2, (0, 0)))
     remove_at(store, "erased")

@@ -18,7 +18,7 @@ from morf_dist.gallery.health import check
 from tests.gallery.crashes import optimize_at, remove_at
 from tests.gallery.kit import contents, enrol, expected, files, pixels, uploads
 
-DOCS = Path(__file__).parents[2] / "docs/gallery.md"
+DOCS = Path(__file__).parents[2] / "docs/format.md"
 
 
 @pytest.mark.filterwarnings("error")

@@ -5,12 +5,13 @@ import pytest
 
 from morf_dist.api.enrolling import enroll
 from morf_dist.api.searching import identify
+from morf_dist.core.person import Details
 from morf_dist.gallery.compaction import optimize
 from morf_dist.gallery.gallery import Gallery
 from morf_dist.gallery.health import Health, check
 from morf_dist.matching.recogniser import Recogniser
 from tests.gallery.kit import enrol, uploads
-from tests.gallery.stored_gallery import ARCHIVES, NETWORK_ARCHIVE, RECIPE
+from tests.gallery.stored_gallery import ARCHIVES, DETAILS, NETWORK_ARCHIVE, RECIPE
 from tests.lit_people import photos_of
 from tests.networks.test_onnx_file import small_network
 
@@ -22,7 +23,9 @@ def gallery(store, request):
 
 
 def test_each_format_is_read_as_it_was_written(gallery):
-    assert check(gallery) == Health(version=5, people=2, segments=2, leftovers=0, problems=())
+    version, details = {1: (5, Details()), 2: (6, DETAILS)}[gallery.definition.format]
+    assert check(gallery) == Health(version, people=2, segments=2, leftovers=0, problems=())
+    assert gallery.person("007").details == details
     assert gallery.names() == ["007", "Zoë"]
     assert len(gallery.person("Zoë").photos) == 2
     assert gallery.snapshot().settings == {"note": "synthetic people"}

@@ -1,10 +1,12 @@
 """One person over HTTP: their card, their edits, and who may see their attributes."""
 
+import json
+
 import numpy as np
 import pytest
 
 from morf_dist.inputs.decoding import decode, encode
-from tests.service.servers import MARKUP, PEOPLE, photo, serving
+from tests.service.servers import MARKUP, PEOPLE, SEARCH_TOKEN, TOKEN, bearer, photo, serving
 
 
 @pytest.fixture
@@ -74,3 +76,19 @@ def test_a_group_photo_enrols_several_people_who_are_erased_apart(client):
     client.delete("/people?subject=Eve")
     assert (enrol(eve).status_code, enrol(fay).status_code) == (422, 200)
     assert client.get("/people").json()["people"] == [*PEOPLE, "Fay"]
+
+
+def test_only_the_full_token_gets_attributes(server, client):
+    client.put("/attributes?subject=Ada", json={"id": "007"})
+    for token, attributes in (TOKEN, {"id": "007"}), (SEARCH_TOKEN, None):
+        given = {"content": photo(0), "headers": bearer(token)}
+        with server.stream(token=token) as stream:
+            stream.send(photo(0))
+            streamed = json.loads(stream.recv(60))
+        results = [
+            *client.post("/identify", **given).json()["results"],
+            *client.post("/identify/batch", **given).json()["answers"][0]["results"],
+            client.post("/verify?subject=Ada", **given).json(),
+            *streamed["results"],
+        ]
+        assert [(r["subject"], r["attributes"]) for r in results] == [("Ada", attributes)] * 4
