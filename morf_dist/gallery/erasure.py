@@ -18,7 +18,7 @@ class Removal:
     unknown: tuple[str, ...]
     """Names that the gallery has never held."""
     in_model: tuple[str, ...]
-    """Removed people whom the gallery's model was trained on. The model still names them."""
+    """Removed people whom the gallery's model was trained on, as the model still names them."""
     photos: tuple[str, ...] = ()
     """The ids of photos that were erased alone, while their people stay."""
 
@@ -26,17 +26,20 @@ class Removal:
 def remove(gallery: Gallery, names: Iterable[str]) -> Removal:
     """Erases people. Raises `UnfinishedErasure` if they are out of searches but bytes remain."""
     wanted = list(dict.fromkeys(map(subject_name, names)))
-    removed = retrying(lambda: _commit_tombstones(gallery, wanted))
+    removed, former_names = retrying(lambda: _commit_tombstones(gallery, wanted))
     purge(gallery)
     return Removal(
         removed=tuple(name for name in wanted if name in removed),
         unknown=tuple(name for name in wanted if name not in removed),
-        in_model=tuple(sorted(removed.intersection(gallery.model.trained_on))),
+        in_model=tuple(sorted((removed | former_names).intersection(gallery.model.trained_on))),
     )
 
 
-def _commit_tombstones(gallery: Gallery, names: Sequence[str]) -> set[str]:
-    """Commits tombstones for the names that are known, and retires their rows."""
+def _commit_tombstones(gallery: Gallery, names: Sequence[str]) -> tuple[set[str], set[str]]:
+    """Commits tombstones for the names that are known, and retires their rows.
+
+    Gives those names, and their people's former names.
+    """
     while True:
         # Before the directory, so that a draft that is committed meanwhile is in one or the other.
         rosters = [draft_roster(gallery, draft) for draft in leftovers(gallery)[1]]
@@ -69,7 +72,7 @@ def _commit_tombstones(gallery: Gallery, names: Sequence[str]) -> set[str]:
         note = begin_purge(snapshot, segments)
         # Straight to the log: all deleting is left to `purge`, which reports a failure as such.
         if not known or gallery.log.commit(snapshot, snapshot.retiring(addresses) | erasure | note):
-            return known
+            return known, former_names
 
 
 def _photos_of(names: set[str], rosters: Iterable[Roster]) -> Iterable[tuple[str, str]]:

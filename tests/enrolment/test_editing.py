@@ -96,6 +96,12 @@ def test_removal_reaches_former_names_and_attributes(run, store):
     assert len(run(*ROWS, ("Annabel", 5, "")).rejects) == 3
 
 
+def test_removal_tells_of_a_former_name_that_the_model_has(store):
+    enrol(uploads(ann=1), store, model=Model({}, ("ann",)))
+    morf_dist.rename(store, "ann", "Anne")
+    assert morf_dist.remove(store, "Anne").in_model == ("ann",)
+
+
 def test_a_taken_name_needs_merge_and_then_its_attributes_win(run, store):
     with pytest.raises(Conflict, match="'Bertrand' is taken"):
         morf_dist.rename(store, "Annabel", "Bertrand")
