@@ -32,7 +32,7 @@ def chromium(folder, frames):
     assert path, "CI needs Chromium"
     with av.open(str(folder / "camera.y4m"), "w") as video:
         stream = video.add_stream("rawvideo", 2, pix_fmt="yuv420p")
-        stream.height, stream.width = frames[0].shape[:2]
+        stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
         for pixels in frames:
             frame = av.VideoFrame.from_ndarray(pixels, "gray" if pixels.ndim == 2 else "rgb24")
             video.mux(stream.encode(frame))

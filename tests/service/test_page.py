@@ -374,7 +374,7 @@ def test_duplicates_are_reviewed(visit, client, device):
     press(page, "Find duplicates")
     pairs = page.locator("#pairs li")
     expect_pictures(pairs.locator("img"), 6)
-    press(pairs.filter(has_text="Ada 2"), "Same person…")
+    press(pairs.filter(has_text="Ada 2"), "Merge…")
     press(page.get_by_role("dialog"), f"Keep {isolated('Ada 2')}")
     expect(pairs).to_have_count(2)
     assert len(record(client, "Ada 2")["photos"]) == 2
@@ -404,10 +404,11 @@ def test_changes_by_another_client_reach_every_view(visit, client):
     press(page, "Erase person")
     expect(page.get_by_role("dialog")).to_be_visible()
     client.post("/rename", params={"subject": "Ada", "to": "Lovelace"})
-    expect(page.locator("#verdict")).to_have_text("Lovelace")
     expect(page.locator("#names button")).to_have_text([*PEOPLE[1:], "Lovelace"])
     expect(page.locator("body")).not_to_contain_text("Ada")
     expect(page.locator("dialog, #card img[src]")).to_have_count(0)
+    go(page, "Identify")
+    expect(page.locator("#verdict")).to_have_text("Lovelace")
 
 
 def test_an_answer_on_its_way_is_never_shown_after_an_erasure(visit, client):
@@ -443,7 +444,7 @@ def test_nothing_outlives_a_replaced_gallery(visit, client, gallery, tmp_path):
         enrol(page, "Emre", photo(NEWCOMER))
         answered()
         replace(gallery, tmp_path / "other")
-        expect(page.locator("#verdict")).to_have_text("Unknown")
+        expect(page.locator("body")).not_to_contain_text(re.compile("Ada|Dara"))
     expect(page.locator("#uploads .status")).to_contain_text("the gallery was replaced")
     expect(page.locator("#pairs li, #card img[src]")).to_have_count(0)
     assert names(client) == ["Ada"]

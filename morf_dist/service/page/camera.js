@@ -12,6 +12,7 @@ const LONGEST_SIDE = 960;
 const MILLISECONDS_A_FRAME = 250;
 // A stranger has a new chance of a name in every frame, so each gets a tenth of a photo's rate.
 const SEARCH = { top_k: 1, fpir: 0.001 };
+const LIVE = "Live, where a name needs a higher score. Take a photo for a closer look.";
 const FAILURES = {
   NotAllowedError: "the camera is blocked; allow it in the browser's settings for this site",
   NotFoundError: "this device has no camera",
@@ -86,7 +87,7 @@ async function identifyFrame() {
     const frame = capture(LONGEST_SIDE);
     view.show(frame);
     const results = await identifyAll(await jpeg(frame), SEARCH, signal);
-    showVerdicts(results, view, frame, "Live. Take a photo to see the candidates.");
+    showVerdicts(results, view, frame, LIVE);
   } catch (error) {
     if (signal.aborted) return;
     view.mark([]);

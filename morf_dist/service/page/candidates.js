@@ -6,7 +6,7 @@ import { $, fromTemplate } from "./dom.js";
 import { state } from "./gallery.js";
 import { portrait, storedPhoto } from "./pictures.js";
 import { Latest } from "./tasks.js";
-import { percent } from "./wording.js";
+import { figure, percent } from "./wording.js";
 
 // A light is harsh if most of it comes from one direction, well away from the camera's.
 const HARSH = { directionality: 0.6, degrees: 30 };
@@ -36,7 +36,7 @@ function row({ subject, score }, result, signal) {
   row.classList.toggle("named", subject === result.subject);
   Object.assign(name, { textContent: subject, disabled: !state.full_token });
   name.onclick = () => visitCard(subject);
-  row.querySelector(".hint").textContent = `Score ${score.toFixed(2)}`;
+  row.querySelector(".hint").textContent = `Score ${figure(score)}`;
   if (state.full_token) row.firstElementChild.append(...portraits(subject, result, signal));
   return row;
 }
@@ -58,7 +58,7 @@ function explanation(result) {
   if (!candidates.length) return "Nobody is enrolled.";
   const light = `azimuth ${Math.round(azimuth)}°, elevation ${Math.round(elevation)}°`;
   const sentences = [
-    threshold !== null && `A name needs a score above ${threshold.toFixed(2)}.`,
+    threshold !== null && `A name needs a score above ${figure(threshold)}.`,
     quality !== null && `The face's quality is ${percent(quality)}.`,
     isHarsh(result) && `Its light is harsh, from about ${light}.`,
   ];

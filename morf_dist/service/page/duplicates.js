@@ -11,7 +11,7 @@ import { onChange, refresh, state } from "./gallery.js";
 import { Pager } from "./pager.js";
 import { portrait, storedPhoto } from "./pictures.js";
 import { Latest, same } from "./tasks.js";
-import { attributeLines, complain, counted } from "./wording.js";
+import { attributeLines, complain, counted, figure } from "./wording.js";
 
 const INVITATION = "Compares everyone with everyone, to find people who are enrolled under two names.";
 const PHOTOS_SHOWN = 3;
@@ -89,7 +89,7 @@ async function currentRow(pair, signal) {
 function pairRow(pair, people) {
   const row = fromTemplate("pair");
   row.prepend(...people.map(side));
-  row.querySelector(".score").textContent = `Score ${pair.score.toFixed(2)}`;
+  row.querySelector(".score").textContent = `Score ${figure(pair.score)}`;
   row.querySelector(".merge").onclick = () => mergeEither(...people);
   row.querySelector(".skip").onclick = () => drop([pair]);
   return row;

@@ -1,4 +1,5 @@
-// Identifying the faces in a photo. The search is repeated whenever the gallery changes.
+// Identifying the faces in a photo. A change to the gallery clears the results, and the search is
+// repeated as soon as they are in view.
 
 import { call } from "./api.js";
 import { $, onFiles } from "./dom.js";
@@ -7,6 +8,7 @@ import { onChange, refresh } from "./gallery.js";
 import { leftToRight, PhotoView } from "./photo_view.js";
 import { preview } from "./pictures.js";
 import { clearResults, showError, showResults } from "./results.js";
+import { onView } from "./tabs.js";
 import { Latest } from "./tasks.js";
 import { counted } from "./wording.js";
 
@@ -14,6 +16,7 @@ const view = new PhotoView($("probe-view"));
 const [loading, searching] = [new Latest(), new Latest()];
 const listeners = [];
 let probe = null;
+let isShown = false;
 
 export const onPhoto = (listener) => listeners.push(listener);
 
@@ -56,6 +59,8 @@ async function search() {
   const { file, remark } = probe;
   view.mark([]);
   clearResults("Searching…");
+  probe.isDue = !isShown;
+  if (probe.isDue) return;
   try {
     const results = await identifyAll(file, {}, signal);
     // If the gallery has changed while the answer was on its way, this starts a new search.
@@ -72,4 +77,8 @@ onFiles($("probe"), ([file, ...others]) => {
   identifyPhoto(file, others.length ? `One photo is searched at a time, so ${left}.` : "");
 });
 onChange(() => probe && search());
+onView((shown) => {
+  isShown = shown === "identify";
+  if (isShown && probe?.isDue) search();
+});
 forgetPhoto();

@@ -33,6 +33,7 @@ export class PhotoView {
   mark(faces, onChoose = null) {
     const boxes = faces.map((face, index) => {
       const box = this.#box(face, onChoose ? "button" : "div");
+      box.style.setProperty("--room", `${100 * this.#labelRoom(face, faces)}cqw`);
       if (onChoose) Object.assign(box, { type: "button", onclick: () => onChoose(index) });
       return box;
     });
@@ -41,6 +42,17 @@ export class PhotoView {
 
   choose(index) {
     markChosen(this.boxes.children, index);
+  }
+
+  /** How wide a face's label may be, as a share of the picture, before it meets another or an edge. */
+  #labelRoom({ box }, faces) {
+    if (!box) return 1;
+    const { width, height } = this.size;
+    const middle = ([left, , right]) => (left + right) / 2 / width;
+    const isLevel = (other) => other !== box && Math.abs(other[3] - box[3]) < 0.15 * height;
+    const neighbours = faces.map((face) => face.box).filter(isLevel);
+    const gaps = neighbours.map((other) => Math.abs(middle(other) - middle(box)));
+    return Math.min(2 * middle(box), 2 * (1 - middle(box)), ...gaps);
   }
 
   #box({ box, label, named }, tag) {

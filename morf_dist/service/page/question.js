@@ -19,7 +19,7 @@ export function ask({ title, text, answers, portraits = [], about = [], danger =
   figures.append(...portraits);
   paragraph.textContent = text;
   const className = danger ? "danger" : "";
-  form.append(...answers.map((textContent, value) => element("button", { textContent, value, className })));
+  form.prepend(...answers.map((textContent, value) => element("button", { textContent, value, className })));
   document.body.append(dialog);
   dialog.showModal();
   open.set(dialog, about);

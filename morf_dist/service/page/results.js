@@ -3,7 +3,7 @@
 import { clearCandidates, showCandidates } from "./candidates.js";
 import { $, fromTemplate, markChosen, tell } from "./dom.js";
 import { drawFace } from "./pictures.js";
-import { attributeLines, complain, counted } from "./wording.js";
+import { attributeLines, complain, counted, figure } from "./wording.js";
 
 const verdict = ({ subject }) => subject ?? "Unknown";
 
@@ -58,7 +58,7 @@ function faceRow(result) {
   const row = fromTemplate("face");
   row.classList.toggle("named", result.subject !== null);
   row.querySelector(".name").textContent = verdict(result);
-  const score = result.score === null ? [] : [`Score ${result.score.toFixed(2)}`];
+  const score = result.score === null ? [] : [`Score ${figure(result.score)}`];
   row.querySelector(".hint").textContent = [...score, ...attributeLines(result.attributes)].join("\n");
   return row;
 }

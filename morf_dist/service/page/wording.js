@@ -24,6 +24,8 @@ export function complain(target, error) {
 export const counted = (count, one, many = `${one}s`) =>
   `${count.toLocaleString()} ${count === 1 ? one : many}`;
 
+export const figure = (score) => score.toFixed(2).replace("-0.00", "0.00");
+
 export const percent = (share) => `${Math.round(100 * share)}%`;
 
 /** A name within a sentence, whose order a right-to-left script must not upset. */
