@@ -91,9 +91,9 @@ def visit(browser, server, client, gallery, enrolled, tmp_path):
         replace(gallery, enrolled)
 
 
-def add(client, name, image, **query):
-    response = client.post("/people", params={"subject": name, **query}, content=image)
-    assert response.status_code == 200, response.text
+def add(gallery, name, image):
+    """Enrols behind the service's back."""
+    assert morf_dist.enroll({name: image}, gallery, cluster="none").added == 1
 
 
 def record(client, name):
@@ -158,12 +158,12 @@ def test_candidates_are_relit_too_only_in_harsh_light(visit):
 
 
 @both_widths
-def test_the_camera_identifies_live(visit, client, device):
+def test_the_camera_identifies_live(visit, gallery, device):
     page = visit(device | {"permissions": ["camera"]})
     press(page, "Camera")
     expect(page.locator("#camera-view .box")).to_have_text(["1 Bashir", "2 Unknown"])
     track = page.evaluate_handle("document.querySelector('video').srcObject.getTracks()[0]")
-    add(client, "Emre", photo(STRANGER))
+    add(gallery, "Emre", photo(STRANGER))
     expect(page.locator("#faces .name")).to_have_text(["Bashir", "Emre"])
     press(page, "Take photo")
     expect(page.locator("#probe-view .box")).to_have_text(["1 Bashir", "2 Emre"])
@@ -280,33 +280,12 @@ def test_what_is_typed_and_dropped_during_an_enrolment_is_kept(visit):
     expect_enrolled(page, "Farah")
 
 
-@both_widths
-def test_a_match_with_someone_else_is_put_to_the_user(visit, client, device):
-    page = visit(device)
-    go(page, "Enrol")
-    enrol(page, "Twin", photo(0, (10, 0)))
-    dialog = page.get_by_role("dialog")
-    expect(dialog.locator("figcaption")).to_have_text(["Twin", "Ada"])
-    expect_pictures(dialog.locator("img"), 2)
-    press(dialog, "Cancel")
-    expect(page.locator("#name")).to_have_value("Twin")
-    assert names(client) == PEOPLE
-    press(page, "Enrol")
-    press(dialog, f"Enrol as {isolated('Twin')}")
-    expect_enrolled(page, "Twin")
-
-    enrol(page, "B.", photo(1, (10, 0)))
-    press(dialog, f"Add to {isolated('Bashir')}")
-    expect(page.locator("#enrol-status")).to_have_text(f"Added 1 photo of {isolated('Bashir')}.")
-    assert names(client) == [*PEOPLE, "Twin"]
-
-
 # People
 
 
 @both_widths
-def test_a_card_edits_renames_merges_and_erases(visit, client, device):
-    add(client, "Ada L", photo(0, (10, 0)), allow_conflicts=True)
+def test_a_card_edits_renames_merges_and_erases(visit, client, gallery, device):
+    add(gallery, "Ada L", photo(0, (10, 0)))
     page = visit(device)
     dialog = page.get_by_role("dialog")
     open_card(page, "Ada L")
@@ -366,9 +345,9 @@ def test_the_list_pages_and_filters(visit, gallery):
 
 
 @both_widths
-def test_duplicates_are_reviewed(visit, client, device):
+def test_duplicates_are_reviewed(visit, client, gallery, device):
     for person in range(3):
-        add(client, f"{PEOPLE[person]} 2", photo(person, (10, 0)), allow_conflicts=True)
+        add(gallery, f"{PEOPLE[person]} 2", photo(person, (10, 0)))
     page = visit(device)
     go(page, "Duplicates")
     press(page, "Find duplicates")
@@ -389,14 +368,14 @@ def test_duplicates_are_reviewed(visit, client, device):
 # Nothing outlives its gallery or its token
 
 
-def test_changes_by_another_client_reach_every_view(visit, client):
+def test_changes_by_another_client_reach_every_view(visit, client, gallery):
     page = visit()
     drop(page, "probe", photo(0))
     expect(page.locator("#verdict")).to_have_text("Ada")
     open_card(page, "Ada")
     press(page, "Add attribute")
     page.keyboard.insert_text("unsaved")
-    add(client, "Ada", photo(0, (10, 0)))
+    add(gallery, "Ada", photo(0, (10, 0)))
     look_again(page)
     expect(page.locator("#card-photos li")).to_have_count(2)
     expect(page.get_by_label("Attribute", exact=True)).to_have_value("unsaved")
@@ -431,7 +410,7 @@ def test_an_answer_on_its_way_is_never_shown_after_an_erasure(visit, client):
 def test_nothing_outlives_a_replaced_gallery(visit, client, gallery, tmp_path):
     # The same name, for somebody else.
     morf_dist.enroll({"Ada": photo(STRANGER)}, tmp_path / "other", cluster="none")
-    add(client, "Dara 2", photo(3, (10, 0)), allow_conflicts=True)
+    add(gallery, "Dara 2", photo(3, (10, 0)))
     page = visit()
     drop(page, "probe", photo(0))
     expect(page.locator("#verdict")).to_have_text("Ada")

@@ -63,7 +63,9 @@ export const setAttributes = ({ subject }, body) =>
 
 const mergeQuestion = (...pair) => ({
   title: "Merge these two?",
-  text: "They become one person, with one name and the photos of both. This cannot be undone.",
+  text:
+    "They become one person, with the photos and attributes of both. Where attributes differ, " +
+    "those of the name that is kept remain. This cannot be undone.",
   portraits: pair.map(portraitOf),
   about: pair,
 });
