@@ -6,14 +6,11 @@ from contextlib import suppress
 from importlib import resources
 from typing import NamedTuple
 
-import numpy as np
-
 from morf_dist.core.person import Person, Photo
 from morf_dist.gallery.errors import UnknownPerson
 from morf_dist.gallery.gallery import Gallery
 from morf_dist.inputs.decoding import encode
-from morf_dist.matching.network import unit_rows
-from morf_dist.search.similar_pairs import Pair
+from morf_dist.search.similar_pairs import Pair, closest_photos
 
 # About 20 MB of pictures, and days of reviewing.
 MOST_SHOWN = 1000
@@ -47,11 +44,7 @@ def _shown(gallery: Gallery, pairs: Sequence[Pair]) -> Iterator[tuple[float, lis
     for pair in pairs:
         with suppress(UnknownPerson):
             people = gallery.person(pair.subject), gallery.person(pair.other)
-            ours, theirs = (np.stack([photo.embedding for photo in p.photos]) for p in people)
-            cosines = unit_rows(ours) @ unit_rows(theirs).T
-            closest = np.unravel_index(cosines.argmax(), cosines.shape)
-            sides = zip(people, closest, strict=True)
-            yield pair.score, [_side(person, person.photos[at]) for person, at in sides]
+            yield pair.score, list(map(_side, people, closest_photos(*people)))
 
 
 def _side(person: Person, photo: Photo) -> _Side:

@@ -69,12 +69,15 @@ def enroll(
     restore: bool = False,
     main_face: bool = False,
     attributes: str | Iterable[str] = (),
+    allow_conflicts: bool = False,
     cluster: str = "auto",
     progress: Progress | None = None,
 ) -> enrol.Enrolment:
     """Creates or adds to a gallery. Settings left out are the gallery's own, or the defaults.
 
-    `attributes` are the columns of a table to store with its people.
+    `attributes` are the columns of a table to store with its people. Unless `allow_conflicts`, a
+    photo of somebody else than a name's other photos show is rejected, and new people who clearly
+    match someone come back as `lookalikes`.
     """
     stream, _ = entries(photos, labelled=True, subject=subject)
     existing, given = Gallery.find(gallery), (model, network, channels, pixels)
@@ -94,6 +97,7 @@ def enroll(
         restore=restore,
         main_face=main_face,
         attributes=given_keys(attributes),
+        allow_conflicts=allow_conflicts,
         progress=progress or (lambda done, total: None),
     )
 

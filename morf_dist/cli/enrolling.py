@@ -4,10 +4,10 @@ import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from morf_dist.cli import network_options, options
-from morf_dist.cli.reporting import counted, progress, rejections, say
+from morf_dist.cli.reporting import SOME_REJECTED, counted, progress, rejections, say
 from morf_dist.core.errors import MorfError
 from morf_dist.core.results import Reject
 from morf_dist.core.settings import Recipe
@@ -84,6 +84,13 @@ def enroll(
             metavar="COLUMN", help="Store this column of the table with each person. Repeatable."
         ),
     ] = None,
+    allow_conflicts: Annotated[
+        bool,
+        Option(
+            "--allow-conflicts",
+            help="Neither reject photos that don't match their name, nor report lookalikes.",
+        ),
+    ] = False,
     rejects: options.Rejects = None,
     cluster: options.Cluster = "auto",
     config: options.Config = None,
@@ -115,12 +122,15 @@ def enroll(
                 restore=restore,
                 main_face=main_face,
                 attributes=attribute or (),
+                allow_conflicts=allow_conflicts,
                 cluster=cluster,
                 progress=report,
             )
         _report(done, reject)
         if suggest:
             say("On ordinary photos `--network edgeface` is far more accurate; see `morf rebuild`.")
+    if done.lookalikes:
+        raise Exit(SOME_REJECTED)
 
 
 def rebuild(
@@ -181,6 +191,10 @@ def _report(done: "Enrolment", reject: Callable[[Reject], None]) -> None:
         raise MorfError("every photo was rejected, so the gallery holds nobody")
     for name in done.restored:
         say(f"Restored {name!r}, who had been removed.")
+    for pair in done.lookalikes:
+        say(f"Lookalike: {pair.subject!r} matches {pair.other!r}, with score {pair.score:.1f}.")
+    if done.lookalikes:
+        say("Lookalikes are enrolled. If two names are one person, `morf rename --merge` them.")
     if done.updated:
         say(f"Updated the attributes of {counted(done.updated, 'person', 'people')}.")
     say(

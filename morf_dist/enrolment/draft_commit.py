@@ -1,6 +1,6 @@
 """Committing a draft: checking its people against the latest version, until one commit wins."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from morf_dist.core.errors import MorfError
@@ -11,7 +11,7 @@ from morf_dist.gallery.drafts import Writer
 from morf_dist.gallery.errors import Damaged, SegmentGone
 from morf_dist.gallery.gallery import Gallery, filing
 from morf_dist.gallery.purge import retiring_for_good
-from morf_dist.gallery.snapshot import Address, Change, SegmentInfo
+from morf_dist.gallery.snapshot import Address, Change, SegmentInfo, Snapshot
 
 _TAKEN = (
     "the same photo is enrolled as {0!r}; if that is wrong, `morf rename` {0!r}, or take the photo "
@@ -33,6 +33,8 @@ class DraftCommit:
     restored: int
     offered: set[str]
     """Gains each draft before its commit is tried, after which only a sweep may delete it."""
+    newcomers: Callable[[Snapshot, SegmentInfo], Change]
+    """Called before each try of a draft with new people. It adds to the change, or raises."""
     conflicts: Conflicts = field(default_factory=dict)
 
     def run(self, draft: SegmentInfo, rows: Sequence[Row]) -> Conflicts:
@@ -50,8 +52,12 @@ class DraftCommit:
                     self.gallery.delete([mixed.id])
                     rows = [rows[position] for position in sound]
                     continue
-                self.offered.add(draft.id)
                 change = self._change(directory, draft, rows)
+                if not all(order.stored_at for order, _ in rows):
+                    # Any earlier try has certainly lost, so a refusal may delete the draft.
+                    self.offered.discard(draft.id)
+                    change |= self.newcomers(directory.snapshot, draft)
+                self.offered.add(draft.id)
                 if self.gallery.commit(directory.snapshot, change):
                     break
         except SegmentGone:

@@ -17,9 +17,11 @@ from morf_dist.enrolment.backlog import Backlog, Request
 from morf_dist.enrolment.destination import Destination
 from morf_dist.enrolment.draft_commit import Conflicts, DraftCommit
 from morf_dist.enrolment.former_names import followed, owners
+from morf_dist.enrolment.lookalikes import LookalikeGuard, find_lookalikes
 from morf_dist.enrolment.segment_builder import REMOVED, Built, Order, OrderResult, SegmentBuilder
 from morf_dist.enrolment.stated_attributes import stated_by
 from morf_dist.enrolment.stored_photos import source_of
+from morf_dist.enrolment.unchecked import Unchecked
 from morf_dist.execution.actor_pool import ActorPool
 from morf_dist.execution.executor import Executor, Shared, in_order
 from morf_dist.gallery.directory import Directory
@@ -27,7 +29,9 @@ from morf_dist.gallery.drafts import Writer
 from morf_dist.gallery.gallery import Gallery, filing
 from morf_dist.gallery.purge import finish_purge
 from morf_dist.gallery.segment import FULL_PHOTOS
+from morf_dist.gallery.snapshot import Change, SegmentInfo, Snapshot
 from morf_dist.inputs.sources import Entry
+from morf_dist.search.similar_pairs import Pair, work_in_photos
 
 Submit = Callable[[Sequence[Order]], Future[Built | None]]
 
@@ -49,6 +53,8 @@ class Enrolment:
     """Who was brought back by `restore`: a removed name, or a name given a removed photo."""
     updated: int = 0
     """People who were there already, and whose attributes changed."""
+    lookalikes: list[Pair] = field(default_factory=list)
+    """Each new `subject` who clearly matches an `other` person. Both are enrolled."""
 
 
 def enroll(
@@ -62,6 +68,8 @@ def enroll(
     main_face: bool = False,
     attributes: Sequence[str] = (),
     details: Mapping[str, Details] | None = None,
+    allow_conflicts: bool = False,
+    guard: LookalikeGuard | None = None,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Enrolment:
     """Creates or adds to a gallery. An open `Gallery` spares reading its names again.
@@ -70,17 +78,25 @@ def enroll(
     do, and is called only if there are any. `restore` admits people removed before this run.
     With `main_face`, a photo of several people gives its most prominent face and is not rejected.
     `attributes` are the keys of the entries' columns to store. New people start with `details`.
+    `allow_conflicts` skips the checks of faces against names. A `guard`, for the photos of one
+    name, refuses a lookalike, who would otherwise be enrolled and reported.
     """
     destination = Destination(gallery, settings or {}, model)
     if attributes and destination.gallery:
         destination.gallery.require_format_2("attributes")
     with Backlog() as backlog:
         run = _Run(
-            destination, backlog, restore, main_face, {} if details is None else details, progress
+            destination,
+            backlog,
+            restore,
+            main_face,
+            {} if details is None else details,
+            allow_conflicts,
+            guard,
+            progress,
         )
         run.admit(entries, attributes)
-        if backlog.work:
-            run.work(connect)
+        run.work(connect)
         if attributes and destination.gallery:
             # Old values, whether this run replaced them or one that was killed.
             finish_purge(destination.gallery)
@@ -95,11 +111,15 @@ class _Run:
         restore: bool,
         main_face: bool,
         details: Mapping[str, Details],
+        allow_conflicts: bool,
+        guard: LookalikeGuard | None,
         progress: Callable[[int, int], None],
     ) -> None:
         self._destination, self._backlog, self._progress = destination, backlog, progress
         self._main_face, self._details = main_face, details
         self._start = destination.directory()
+        self._allow_conflicts, self._guard = allow_conflicts, guard
+        self._unchecked = Unchecked(self._start)
         self._restored = self._start.snapshot.version if restore else 0
         self._writer = Writer(destination.root / "segments")
         self._offered: set[str] = set()
@@ -140,25 +160,42 @@ class _Run:
             for pair in entry.columns.items()
         )
         self._backlog.add(name, entry, new=not known)
+        if gallery and not (self._allow_conflicts or self._guard):
+            self._unchecked.adopt(gallery, name)
 
     def work(self, connect: Callable[[int], AbstractContextManager[Executor]]) -> None:
+        work, unchecked = self._backlog.work, self._unchecked
+        if not work and not unchecked.names:
+            return
+        # Before a cluster is started, since making the recogniser checks the settings.
         heavy = self._destination.recogniser.relighter.joint_only
-        requests = self._backlog.requests()
-        with (
-            self._writer.discarding(keep=self._offered),
-            connect(self._backlog.work) as executor,
-            self._builders(executor, heavy) as submit,
-        ):
-            self._progress(0, self._backlog.work)
-            self._pass(requests, submit, executor)
-            while self._again:
-                self._pass(requests, submit, executor)
+        size = work + work_in_photos(len(unchecked.names) * self._start.snapshot.people)
+        with self._writer.discarding(keep=self._offered), connect(size) as executor:
+            if work:
+                self._enrol_backlog(executor, heavy)
+            if unchecked.names:
+                gallery = self._destination.created()
+                self._result.lookalikes = find_lookalikes(gallery, unchecked.names, executor)
+                unchecked.clear(gallery)
 
     def summary(self) -> Enrolment:
         result, gallery = self._result, self._destination.gallery
         result.unchanged = self._listed - result.added - result.replaced - len(result.rejects)
         result.people = gallery.snapshot().people if gallery else 0
         return result
+
+    @property
+    def _checked(self) -> bool:
+        """Whether faces are checked against names, which takes a face network."""
+        return not self._allow_conflicts and bool(self._destination.recogniser.matcher.network)
+
+    def _enrol_backlog(self, executor: Executor, heavy: bool) -> None:
+        requests = self._backlog.requests()
+        with self._builders(executor, heavy) as submit:
+            self._progress(0, self._backlog.work)
+            self._pass(requests, submit, executor)
+            while self._again:
+                self._pass(requests, submit, executor)
 
     @contextmanager
     def _builders(self, executor: Executor, heavy: bool) -> Iterator[Submit]:
@@ -171,6 +208,7 @@ class _Run:
             self._writer,
             self._restored,
             self._main_face,
+            self._checked,
         )
         if not heavy:
             shared = executor.share(SegmentBuilder, *arguments)
@@ -232,7 +270,9 @@ class _Run:
         conflicts: Conflicts = {}
         if built.draft:
             gallery = self._destination.created()
-            commit = DraftCommit(gallery, self._writer, self._restored, self._offered)
+            commit = DraftCommit(
+                gallery, self._writer, self._restored, self._offered, self._newcomers
+            )
             conflicts = commit.run(built.draft, [row for row in rows if row[1].written])
         for request, (order, outcome) in zip(batch, rows, strict=True):
             if request.name in conflicts:
@@ -241,11 +281,22 @@ class _Run:
             self._reject(request, outcome.rejects)
             self._result.added += len(set(outcome.new.values())) - outcome.replaced
             self._result.replaced += outcome.replaced
-            self._result.new_people += outcome.written and not order.stored_at
+            if outcome.written and not order.stored_at:
+                self._result.new_people += 1
+                if self._checked and not self._guard:
+                    self._unchecked.add([order.name])
             self._result.updated += outcome.updated
             self._done += request.work
             if self._restored and outcome.written and self._was_removed(order, outcome):
                 self._result.restored.append(request.name)
+
+    def _newcomers(self, snapshot: Snapshot, draft: SegmentInfo) -> Change:
+        """Checks a draft's new people before their commit, or marks them to be checked after it."""
+        if self._checked and not self._guard:
+            return self._unchecked.marking(draft.id)
+        if self._checked and self._guard:
+            self._guard.check(self._destination.created(), snapshot, draft)
+        return Change()
 
     def _was_removed(self, order: Order, outcome: OrderResult) -> bool:
         keys = [("photo", digest) for digest in outcome.new.values()]

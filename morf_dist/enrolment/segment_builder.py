@@ -15,6 +15,7 @@ from morf_dist.core.person import Details, Origin, Person, Photo, Picture
 from morf_dist.core.settings import Recipe
 from morf_dist.core.storage import NotFound
 from morf_dist.enrolment.copied_photos import CopiedEntry, CopiedPhotos
+from morf_dist.enrolment.misfiled import MisfiledPhotos
 from morf_dist.enrolment.picked_face import PickedEntry, picked_face
 from morf_dist.enrolment.stated_attributes import reconciled
 from morf_dist.enrolment.stored_photos import StoredPhotos, content_of
@@ -82,7 +83,10 @@ class _NewFace(NamedTuple):
 
 
 class SegmentBuilder:
-    """Holds the model. `restored` is the last version whose tombstones don't count."""
+    """Holds the model. `restored` is the last version whose tombstones don't count.
+
+    If `checked`, a photo that is clearly not the person in the name's other photos is rejected.
+    """
 
     def __init__(
         self,
@@ -92,10 +96,12 @@ class SegmentBuilder:
         writer: Writer,
         restored: int,
         main_face: bool,
+        checked: bool,
     ) -> None:
         self._location, self._writer, self._restored = location, writer, restored
         self._recogniser = Recogniser(recipe, model)
         self._find_face = alignment.main_face if main_face else alignment.only_face
+        self._misfiled = MisfiledPhotos(self._recogniser.matcher) if checked else None
         self._gallery: Gallery | None = None
 
     def build(self, orders: Sequence[Order]) -> Built | None:
@@ -118,22 +124,26 @@ class SegmentBuilder:
             for order, own in zip(orders, details, strict=True)
         ]
         erased, copies = self._erased(), CopiedPhotos(self._recogniser.recipe.align)
-        faces = []
+        faces, stated = [], []
         for at, (order, outcome) in enumerate(zip(orders, outcomes, strict=True)):
             found = self._faces(order, known[at], outcome, erased, copies)
-            details[at] = self._with_stated(details[at], order, known[at], outcome)
+            stated.append(self._with_stated(details[at], order, known[at], outcome))
             faces.append([face for face in found if face.origin.digest in outcome.new.values()])
         photos = self._photos([face for own in faces for face in own])
         people = []
         for at, (order, before, outcome) in enumerate(zip(orders, stored, outcomes, strict=True)):
             new = [next(photos) for _ in faces[at]]
+            if self._reject_misfiled(order, known[at], new, outcome):
+                # What a stranger's row states is not the person's.
+                stated[at] = self._with_stated(details[at], order, known[at], outcome)
+                new = [photo for photo in new if photo.origin.digest in outcome.new.values()]
             person = self._person(order.name, before, known[at], new, outcome)
-            if before and before.attributes != details[at].attributes:
+            if before and before.attributes != stated[at].attributes:
                 person, outcome.updated = person or before, True
-                outcome.erases = not before.attributes.items() <= details[at].attributes.items()
+                outcome.erases = not before.attributes.items() <= stated[at].attributes.items()
             if person:
                 outcome.written = True
-                people.append(person.with_details(details[at]))
+                people.append(person.with_details(stated[at]))
         return Built(outcomes, self._write(people) if people else None)
 
     def _stored(self, orders: Sequence[Order]) -> list[Person | None]:
@@ -211,6 +221,18 @@ class SegmentBuilder:
             outcome.new.pop(index, None)
             outcome.rejects.setdefault(index, reason)
         return details._replace(attributes=attributes)
+
+    def _reject_misfiled(
+        self, order: Order, known_photos: StoredPhotos, new: Sequence[Photo], outcome: OrderResult
+    ) -> bool:
+        """Whether any of the `new` photos shows somebody else."""
+        if not self._misfiled:
+            return False
+        paths = {digest: order.entries[index].path for index, digest in outcome.new.items()}
+        reasons = self._misfiled.find(order.name, known_photos.kept(new), new, paths)
+        for digest, reason in reasons.items():
+            outcome.reject(digest, Rejected(reason))
+        return bool(reasons)
 
     def _face_in(self, data: bytes) -> Face:
         return self._find_face(decode(data), self._recogniser.recipe.align)

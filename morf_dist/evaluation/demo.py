@@ -51,7 +51,7 @@ def run_demo(folder: Path, cluster: str, say: Callable[[str], None]) -> DemoSumm
     # Held open, so that both jobs share one start.
     with connect(cluster, len(truth)):
         say("Enrolling them from one photo each")
-        enroll(folder / "photos", folder / "gallery", cluster=cluster)
+        enroll(folder / "photos", folder / "gallery", allow_conflicts=True, cluster=cluster)
         say(f"Identifying {len(truth)} probes under other lights\n")
         results = identify(folder / "gallery", list(truth), cluster=cluster)
     with record_file(folder / "results.csv", Result) as write:

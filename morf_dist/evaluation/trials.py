@@ -112,6 +112,7 @@ def run_task(
             settings=vars(task.recipe),
             model=model,
             main_face=task.main_face,
+            allow_conflicts=True,
         )
         if not enrolment.people:
             error = f"nobody was enrolled: {enrolment.rejects[0].reason}"

@@ -1,11 +1,13 @@
 """People's names and embeddings alone, which are a small part of what a segment holds."""
 
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 
 from morf_dist.core.arrays import Array
+from morf_dist.gallery.folder import THREADS
 from morf_dist.gallery.gallery import Gallery, retrying
 from morf_dist.gallery.nodes import Layout, read_group
 from morf_dist.gallery.segment import Roster
@@ -37,17 +39,26 @@ class Embeddings(NamedTuple):
 
     @classmethod
     def joined(cls, parts: Iterable["Embeddings"]) -> "Embeddings":
-        """At least one part, as one."""
-        names, counts, vectors = zip(*parts, strict=True)
+        filled = [part for part in parts if part.names]
+        if not filled:
+            return cls([], np.empty(0, int), np.empty((0, 0), np.float32))
+        names, counts, vectors = zip(*filled, strict=True)
         return cls([n for own in names for n in own], np.hstack(counts), np.vstack(vectors))
 
 
-def read_embeddings(gallery: Gallery, info: SegmentInfo, positions: Sequence[int]) -> Embeddings:
-    """Raises `SegmentGone` if a newer version has dropped the segment."""
-    with gallery.files(info) as files:
-        layouts = (Layout(*row) for row in read_group(files.folder)["arrays"])
-        layout = next(each for each in layouts if each.name == "embeddings")
-        return Embeddings.of(files.roster(), layout.read(files.folder, files.checksums), positions)
+def read_embeddings(gallery: Gallery, people: Iterable[Selection]) -> Embeddings:
+    """Raises `SegmentGone` if a newer version has dropped one of the segments."""
+
+    def read(selection: Selection) -> Embeddings:
+        info, positions = selection
+        with gallery.files(info) as files:
+            layouts = (Layout(*row) for row in read_group(files.folder)["arrays"])
+            layout = next(each for each in layouts if each.name == "embeddings")
+            vectors = layout.read(files.folder, files.checksums)
+            return Embeddings.of(files.roster(), vectors, positions)
+
+    with ThreadPoolExecutor(THREADS) as pool:
+        return Embeddings.joined(pool.map(read, people))
 
 
 def sample_embeddings(gallery: Gallery) -> Array:
@@ -59,9 +70,7 @@ def sample_embeddings(gallery: Gallery) -> Array:
             ends = np.cumsum([info.people for info in infos])
             places = ends.searchsorted(np.linspace(1, ends[-1], _SAMPLED_SEGMENTS))
             infos = [infos[at] for at in np.unique(places)]
-        if not infos:
-            return np.empty((0, 0), np.float32)
-        people = Embeddings.joined(read_embeddings(gallery, info, info.live) for info in infos)
+        people = read_embeddings(gallery, ((info, info.live) for info in infos))
         firsts = (np.cumsum(people.counts) - people.counts)[np.argsort(people.names)]
         return people.vectors[evenly_spaced(firsts, _SAMPLED_PEOPLE)]
 

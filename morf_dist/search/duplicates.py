@@ -19,6 +19,7 @@ from morf_dist.search.similar_pairs import (
     PairTally,
     blocks,
     compare_blocks,
+    floor_for,
     gallery_scorer,
 )
 
@@ -39,11 +40,12 @@ def find_duplicates(
     """The pairs of names that seem one person, best first; about `false_pairs` are strangers."""
     check_request(gallery, false_pairs)
     sample = sample_embeddings(gallery)
+    scorer = gallery_scorer(gallery, sample)
 
     def job(replica: Replica) -> tuple[int, list[Pair]]:
         snapshot, photos = replica.version.snapshot, replica.version.photos
-        usual = min(FALSE_PAIRS, _FALSE_PAIRS_PER_PERSON * max(snapshot.people, 5))
-        tally = PairTally(photos * (photos - 1) / 2, false_pairs or usual)
+        false = false_pairs or min(FALSE_PAIRS, _FALSE_PAIRS_PER_PERSON * max(snapshot.people, 1))
+        tally = PairTally(floor_for(scorer, sample, photos * (photos - 1) / 2, false), false)
         turns = sorted(turn for own in replica.ask_all(_turns) for turn in own)
         depth = turns[-1][0] + 1 if turns else 0
         done, total = 0, sum(depth - number for number, _ in turns)
@@ -69,20 +71,21 @@ def find_duplicates(
     return sorted(in_order, key=lambda pair: (-pair.score, pair.subject, pair.other))
 
 
-def compare_with_pool(
-    pool: Pool, people: Embeddings, sample: Array, floor: float
-) -> tuple[set[str], list[Compared]]:
-    """The segments that the pool holds, and how `people` compare with everyone in them."""
+def compare_with_pool(pool: Pool, people: Embeddings, sample: Array, tally: PairTally) -> set[str]:
+    """Adds to `tally` how `people` compare with the pool's, and returns the pool's segments."""
 
-    def job(replica: Replica) -> tuple[set[str], list[Compared]]:
+    def job(replica: Replica) -> tuple[set[str], list[Compared | None]]:
         answers = [
             answer
             for number in range(max(map(len, replica.ask_all(_turns))))
-            for answer in replica.ask_all(_compare, number, people, (-1, ""), sample, floor)
+            for answer in replica.ask_all(_compare, number, people, (-1, ""), sample, tally.floor)
         ]
-        return set(replica.version.snapshot.segments), list(filter(None, answers))
+        return set(replica.version.snapshot.segments), answers
 
-    return pool.run(job)
+    segments, answers = pool.run(job)
+    for compared in filter(None, answers):
+        tally.add(compared)
+    return segments
 
 
 def check_request(gallery: Gallery, false_pairs: float | None) -> None:

@@ -11,9 +11,11 @@ import numpy as np
 
 from morf_dist.calibration.pairs import EmbeddingScorer
 from morf_dist.core.arrays import Array
+from morf_dist.core.person import Person, Photo
 from morf_dist.gallery.embeddings import Embeddings, Selection
 from morf_dist.gallery.gallery import Gallery
 from morf_dist.matching.matcher import matcher_class
+from morf_dist.matching.network import unit_rows
 
 # Enough for the products to outweigh reading and sending, and done in about half a second.
 BLOCK_PHOTOS = 8192
@@ -23,6 +25,8 @@ _STRIP_PHOTOS = 512
 # The histogram of scores starts this far below the floor, and has this many bins a unit.
 _MARGIN, _BINS_PER_UNIT, _BINS = 2, 10, 400
 _FEWEST_NEAR_MISSES = 900
+# More would hide a small gallery that is mostly one person.
+_LARGEST_SHIFT = 2.5
 
 
 @dataclass(frozen=True)
@@ -52,13 +56,43 @@ def gallery_scorer(gallery: Gallery, sample: Array) -> EmbeddingScorer:
     return EmbeddingScorer(matcher_class(gallery.recipe.matcher)(gallery.model), sample)
 
 
-def blocks(selections: Iterable[Selection]) -> Iterator[list[Selection]]:
-    """The selections in groups of about BLOCK_PHOTOS photos."""
+def floor_for(
+    scorer: EmbeddingScorer, sample: Array, comparisons: float, false_pairs: float
+) -> float:
+    """The score that `false_pairs` of so many comparisons of strangers' photos pass.
+
+    A tenth of strangers' scores pass 1. People of one kind, or from one camera, score higher
+    among themselves, and the gallery's `sample` shows by how much.
+    """
+    floor = float(np.log10(max(comparisons, 1) / false_pairs))
+    if len(sample) < 3:
+        return floor
+    rows = scorer.prepare(sample)
+    scores = np.sort(scorer.scores(rows, rows)[np.tri(len(rows), k=-1, dtype=bool)])
+    # The highest are passed over, since everyone may be there twice.
+    tenth = scores[-1 - len(scores) // 10 - len(rows) // 2]
+    return floor + float(np.clip(tenth - 1, 0, _LARGEST_SHIFT))
+
+
+def closest_photos(one: Person, other: Person) -> tuple[Photo, Photo]:
+    """The photo of each that is most like one of the other's."""
+    ours, theirs = (np.stack([photo.embedding for photo in p.photos]) for p in (one, other))
+    row, column = divmod(int((unit_rows(ours) @ unit_rows(theirs).T).argmax()), len(theirs))
+    return one.photos[row], other.photos[column]
+
+
+def photos_in(selections: Iterable[Selection]) -> float:
+    """About how many, from the log alone."""
+    return sum(info.photos * len(positions) / info.people for info, positions in selections)
+
+
+def blocks(selections: Iterable[Selection], scale: int = 1) -> Iterator[list[Selection]]:
+    """The selections in groups of about `scale` times BLOCK_PHOTOS photos."""
     block, photos = [], 0.0
-    for info, positions in selections:
-        block.append((info, positions))
-        photos += info.photos * len(positions) / info.people
-        if photos >= BLOCK_PHOTOS:
+    for selection in selections:
+        block.append(selection)
+        photos += photos_in([selection])
+        if photos >= scale * BLOCK_PHOTOS:
             yield block
             block, photos = [], 0
     if block:
@@ -70,7 +104,7 @@ def compare_blocks(
 ) -> Compared:
     """Everyone on the `left` against everyone on the `right`, or against each other if None."""
     people = left if right is None else Embeddings.joined([left, right])
-    rows = scorer.prepare(people.vectors)
+    rows = scorer.prepare(people.vectors) if left.names else left.vectors
     owners = np.repeat(np.arange(len(people.names)), people.counts)
     histogram = np.zeros(_BINS, int)
     ends, scores = np.empty((0, 2), int), np.empty(0)
@@ -95,9 +129,8 @@ def compare_blocks(
 class PairTally:
     """Gathers what blocks have found, so that about `false_pairs` of strangers are reported."""
 
-    def __init__(self, comparisons: float, false_pairs: float) -> None:
-        self.floor = float(np.log10(max(comparisons, 1) / false_pairs))
-        self._false_pairs = false_pairs
+    def __init__(self, floor: float, false_pairs: float) -> None:
+        self.floor, self._false_pairs = floor, false_pairs
         self._pairs: list[Pair] = []
         self._pruned_length = 0
         self._histogram = np.zeros(_BINS, int)
@@ -111,11 +144,11 @@ class PairTally:
     def pairs(self) -> list[Pair]:
         """Those that pass, best first."""
         self._prune()
-        threshold = self._threshold()
+        threshold = self.threshold()
         return [pair for pair in self._pairs if pair.score >= threshold]
 
-    def _threshold(self) -> float:
-        """The floor, or more if this gallery's strangers are more alike than calibration expects.
+    def threshold(self) -> float:
+        """The floor, or more if the tail of this gallery's strangers is heavier than expected.
 
         For each false pair, 90 should miss the threshold by between 1 and 2. A surplus of those
         counts only where the scores thin out steeply, as strangers' do and duplicates' don't.

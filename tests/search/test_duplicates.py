@@ -56,7 +56,7 @@ def gallery(tmp_path_factory):
         crowd | {MARKUP: photo(1, (5, 5))},
         {"Zoe": photo(0, (5, 5)), "p29": photo(10, (5, 5))},
     ):
-        morf_dist.enroll(photos, path, images=False, align="none", cluster="none")
+        morf_dist.enroll(photos, path, images=False, align="none", allow_conflicts=True)
     return path
 
 
@@ -77,7 +77,7 @@ def test_blocks_give_the_pairs_that_brute_force_gives(monkeypatch):
 def test_one_face_under_many_names_gives_few_pairs_and_hides_nobody():
     crowd = people([1] * 300)
     crowd.vectors[:] += 100
-    tally = PairTally(10**6, 10)
+    tally = PairTally(5, 10)
     tally.add(compare_blocks(Cosines(), crowd, None, tally.floor))
     tally.add(Compared([Pair("a", "b", 5.5)], 0))
     pairs = tally.pairs()
@@ -86,7 +86,7 @@ def test_one_face_under_many_names_gives_few_pairs_and_hides_nobody():
 
 
 def tallied(scores):
-    tally = PairTally(10**7, 10)
+    tally = PairTally(6, 10)
     pairs = [Pair(f"a{n}", f"b{n}", score) for n, score in enumerate(scores[scores > 6])]
     tally.add(Compared(pairs, np.histogram(scores, 400, (4, 44))[0]))
     return len(tally.pairs())
