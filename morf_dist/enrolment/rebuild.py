@@ -60,6 +60,7 @@ def rebuild(
         restore=restore,
         main_face=True,
         details=details,
+        allow_conflicts=True,  # The old gallery has decided who is who.
         progress=progress,
     )
     catch_up(old, gallery)

@@ -208,6 +208,13 @@ def test_the_guard_refuses_a_lookalike_who_slips_in_before_its_commit(tmp_path):
     assert not any(b"twin" in data for data in kit.files(tmp_path).values())
 
 
+def test_a_rebuild_keeps_what_the_gallery_has_accepted(tmp_path):
+    photos = {"ada": [face(1), face(2)], "twin": face(1, 1)}
+    enroll(photos, tmp_path / "old", allow_conflicts=True)
+    done = morf_dist.rebuild(tmp_path / "old", tmp_path / "new", lights=3)
+    assert (done.added, done.rejects, done.lookalikes) == (3, [], [])
+
+
 def test_the_checks_run_on_ray(tmp_path, ray_executor):
     photos = crowd(20) | {"twin": face(3, 1), "mixed": [face(30), face(31)]}
     done = enroll(photos, tmp_path, cluster="local")
