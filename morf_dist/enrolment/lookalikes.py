@@ -43,7 +43,7 @@ _FALSE_SHARE, _MOST_FALSE_PAIRS = 0.002, 1
 # However small the gallery, less than this is no clear match.
 _LOWEST_FLOOR = 4.5
 # Strangers score up to this much higher if both photos are harshly lit, small or tightly cut.
-_SHARED_CONDITIONS = 3.0
+_SHARED_CONDITIONS = 4.0
 # Only a search that takes minutes tells how far it has come.
 _BLOCKS_PER_LINE = 100
 

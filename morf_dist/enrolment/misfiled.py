@@ -5,7 +5,7 @@ chance of passing then hardly grows with the group, and one close photo is still
 """
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import PurePosixPath
 
 import numpy as np
@@ -14,11 +14,15 @@ from morf_dist.calibration.pairs import EmbeddingScorer
 from morf_dist.core.arrays import Array
 from morf_dist.core.person import Photo
 from morf_dist.enrolment.photo_conditions import conditions_of
+from morf_dist.faces.quality import USABLE
 from morf_dist.gallery.embeddings import evenly_spaced
 from morf_dist.matching.matcher import Matcher
+from morf_dist.networks.dlib_resnet import DlibResNet
+from morf_dist.networks.edgeface import EdgeFace
 
 # Under this score a photo is not the person. A stronger network leaves room to ask for more.
-_NEEDED, _NEEDED_BY_NETWORK = 1.4, {"edgeface": 2.2}
+# Any other network's scores are a low estimate, so little is asked of it.
+_NEEDED_BY_NETWORK, _NEEDED = {DlibResNet.name: 1.2, EdgeFace.name: 2.5}, 0.3
 # A photo that scores this well may vouch for further ones.
 _CERTAIN = 4.5
 # How much less is asked in the harshest light, of the smallest face, and of the poorest photo.
@@ -77,17 +81,18 @@ class _Likeness:
         kinds = np.flatnonzero(self._stored), np.flatnonzero(~self._stored)
         self._references = np.hstack([evenly_spaced(kind, _MOST_REFERENCES) for kind in kinds])
         rows = scorer.prepare(np.stack([photo.embedding for photo in photos]))
-        self._scores = scorer.scores(rows, rows[self._references]).astype(float)
+        self._scores = scorer.scores(rows, rows[self._references]).clip(-30, 30)
         self._allowances = np.array([_allowance(photo) for photo in photos])
 
     def members(self, needed: float) -> Array:
         """Which photos show the person; none if there is no telling who that is."""
-        core = self._grown(self._stored if self._stored.any() else self._seed(needed), _CERTAIN)
-        plausible = self._joined(core, needed, self._allowances)
+        start = self._stored if self._stored.any() else self._seed(needed)
+        core = _grown(start, lambda group: self._support(group) >= _CERTAIN)
+        plausible = core | (self._lenient_support(core) >= needed)
         # Among many strangers some pass by chance, and would then let in the rest.
         if 2 * plausible.sum() + self._stored.any() <= len(core):
             return core & self._stored.any()
-        return self._grown(plausible, needed, self._allowances)
+        return _grown(plausible, lambda group: self._lenient_support(group) >= needed)
 
     def _seed(self, needed: float) -> Array:
         """The one photo, among those in the best conditions, that most others are like."""
@@ -96,23 +101,32 @@ class _Likeness:
         best = np.where(allowances <= allowances.min() + 1, votes, -1).argmax()
         return np.arange(len(self._scores)) == self._references[best]
 
-    def _grown(self, group: Array, needed: float, allowances: Array | None = None) -> Array:
-        while (larger := self._joined(group, needed, allowances)).sum() > group.sum():
-            group = larger
-        return group
+    def _support(self, group: Array) -> Array:
+        """Each photo's score against the group."""
+        return np.log10(np.mean(10 ** self._scores[:, group[self._references]], axis=1))
 
-    def _joined(self, group: Array, needed: float, allowances: Array | None) -> Array:
-        """The group, and the photos that score enough against it."""
-        support = np.log10(np.mean(10 ** self._scores[:, group[self._references]], axis=1))
-        if allowances is not None:
-            support += np.maximum(allowances, allowances[group].min())
-        return group | (support >= needed)
+    def _lenient_support(self, group: Array) -> Array:
+        """The same with allowances, and averaged over photos that certainly show one person.
+
+        Otherwise a namesake would have as many chances as photos.
+        """
+        allowances = np.maximum(self._allowances, self._allowances[group].min())
+        own = self._support(group) + allowances
+        fellows = (self._scores >= _CERTAIN) & ~group[self._references]
+        return (own + fellows @ own[self._references]) / (1 + fellows.sum(axis=1))
+
+
+def _grown(group: Array, passing: Callable[[Array], Array]) -> Array:
+    """The group with the photos that pass against it, until no more do."""
+    while (larger := group | passing(group)).sum() > group.sum():
+        group = larger
+    return group
 
 
 def _allowance(photo: Photo) -> float:
     """How much lower a right photo may score, for what weakens a network."""
     harshness, coarseness, _ = conditions_of(photo)
-    poverty = 0 if photo.quality is None else np.interp(photo.quality, (0.1, 0.4), (1, 0))
+    poverty = 0 if photo.quality is None else np.interp(photo.quality, (USABLE, 0.5), (1, 0))
     return float(max(_HARSH * harshness, _COARSE * coarseness, _POOR * poverty))
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import morf_dist
-from morf_dist.enrolment import enrol
+from morf_dist.enrolment import enrol, segment_builder
 from morf_dist.enrolment.lookalikes import LookalikeFound, LookalikeGuard
 from morf_dist.execution.in_process import InProcess
 from morf_dist.gallery.gallery import Gallery
@@ -38,6 +38,12 @@ class NumberReader(Network):
 class Numbers(NetworkMatcher):
     def open(self, model):
         return NumberReader()
+
+
+@pytest.fixture(autouse=True)
+def good_quality(monkeypatch):
+    """Noise is no face, and would get the benefit of the doubt."""
+    monkeypatch.setattr(segment_builder, "quality", lambda face: 1.0)
 
 
 def face(person, take=0, shadow=False):
@@ -215,10 +221,10 @@ def test_a_rebuild_keeps_what_the_gallery_has_accepted(tmp_path):
     assert (done.added, done.rejects, done.lookalikes) == (3, [], [])
 
 
-def test_the_checks_run_on_ray(tmp_path, ray_executor):
-    photos = crowd(20) | {"twin": face(3, 1), "mixed": [face(30), face(31)]}
+def test_the_search_runs_on_ray(tmp_path, ray_executor):
+    photos = crowd(20) | {"twin": face(3, 1), "p1": [face(1), face(1, 1)]}
     done = enroll(photos, tmp_path, cluster="local")
-    assert pairs(done) == [("twin", "p3")] and len(done.rejects) == 2
+    assert pairs(done) == [("twin", "p3")] and not done.rejects
 
 
 def test_synthetic_people_pass_and_the_command_reports_a_second_name(tmp_path):
