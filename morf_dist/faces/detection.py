@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from morf_dist.core.arrays import Array
 from morf_dist.core.face import HEIGHT, WIDTH
+from morf_dist.core.geometry import apply, scale_of
 from morf_dist.faces.finder_networks import PROPOSER_WIDTH, propose, refine
 from morf_dist.faces.framing import centres, head_frame, placement, widths, working_frame
 from morf_dist.faces.pyramid import Pyramid
@@ -55,6 +56,14 @@ class Detection:
     @property
     def sure(self) -> bool:
         return self.confidence > _SURE
+
+    def enlarged(self, zoom: Array) -> "Detection":
+        """In the larger copy of the image into which `zoom` maps."""
+        scale = scale_of(zoom)
+        landmarks, centre = apply(zoom, self.landmarks), scale * self.centre
+        return Detection(
+            landmarks, self.confidence, centre, scale * self.width, scale * self.prominence
+        )
 
     def lies_within(self, shape: tuple[int, ...]) -> bool:
         corners = (self.transform @ _CORNERS).T

@@ -103,7 +103,7 @@ def read_textures(entries: Sequence[Entry]) -> list[TrainingPerson]:
         person = TrainingPerson(entry.subject or entry.path)
         try:
             image = decode(entry.read())
-            person.portrait = only_face(image, "auto")
+            person.portrait = main_face(image, "auto")
             random = np.random.default_rng(zlib.crc32(person.name.encode()))
             person.coarse_portrait = _coarse(image, person.portrait, "auto", random)
         except Rejected as error:

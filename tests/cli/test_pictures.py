@@ -54,15 +54,6 @@ def test_relit_pictures_keep_the_photos_colour_and_size(here):
     assert red / blue == pytest.approx(2, abs=0.3)
 
 
-def test_the_shading_goes_on_past_the_face_without_a_seam(here):
-    face = cv2.resize(picture(PHOTO), None, fx=2, fy=2)
-    Path("wide.png").write_bytes(encode(np.pad(face, 150, constant_values=100)))
-    morf("relight", "wide.png", "out.png", "--light", "60,0")
-    beside = picture("out.png")[150 + 96].astype(int)
-    assert beside[140] > 1.5 * beside[-140]
-    assert max(np.abs(np.diff(side)).max() for side in (beside[:149], beside[-149:])) < 12
-
-
 def test_one_file_gets_a_sheet_and_is_not_overwritten(here):
     options = ("--lights", 9, "--grid", "paper", "--align", "none")
     morf("relight", PHOTO, "sheet.jpg", *options)

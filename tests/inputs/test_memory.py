@@ -92,3 +92,17 @@ def test_a_decoder_that_needs_more_memory_has_a_lower_limit(monkeypatch, data, k
 def test_a_thread_of_an_image_is_refused():
     with pytest.raises(Rejected, match="pixels a side"):
         decode(palette_png(1, 2_000_000))
+
+
+def test_looking_for_faces_in_the_largest_image_stays_within_the_bound(tmp_path):
+    (tmp_path / "image").write_bytes(palette_png(15_780, 15_780))
+    program = """
+import re, sys
+from morf_dist.faces.alignment import find_faces
+from morf_dist.inputs.decoding import decode
+
+find_faces(decode(open(sys.argv[1], "rb").read()), "auto")
+print(re.search(r"VmHWM:\\s+(\\d+)", open("/proc/self/status").read())[1])
+"""
+    command = [sys.executable, "-c", program, tmp_path / "image"]
+    assert 1024 * int(subprocess.check_output(command, timeout=200)) < 1.5e9
