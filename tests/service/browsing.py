@@ -100,6 +100,16 @@ def drop(page, zone, *files):
     page.dispatch_event(f".drop:has(#{zone})", "drop", {"dataTransfer": transfer})
 
 
+def drop_paths(page, zone, *paths):
+    """Drags files or folders from the disk, as from a file manager."""
+    box = page.locator(f".drop:has(#{zone})").bounding_box()
+    data = {"items": [], "files": list(map(str, paths)), "dragOperationsMask": 1}
+    session = page.context.new_cdp_session(page)
+    for step in "dragEnter", "dragOver", "drop":
+        event = {"type": step, "x": box["x"] + 20, "y": box["y"] + 20, "data": data}
+        session.send("Input.dispatchDragEvent", event)
+
+
 def expect_pictures(images, count):
     """That there are so many <img> elements, and that each shows something."""
     expect(images).to_have_count(count)

@@ -16,12 +16,14 @@ from playwright.sync_api import expect
 
 import morf_dist
 from morf_dist.inputs.decoding import encode
+from morf_dist.service import limits
 from tests.service.browsing import (
     DESKTOP,
     PHONE,
     chromium,
     delayed,
     drop,
+    drop_paths,
     expect_pictures,
     go,
     isolated,
@@ -176,7 +178,7 @@ def test_the_camera_identifies_live(visit, gallery, device):
     eventually(lambda: track.evaluate("track => track.readyState") == "ended")
 
 
-def test_errors_speak_of_the_page(visit):
+def test_errors_speak_of_the_page(visit, tmp_path):
     page = visit(DESKTOP | {"permissions": []})
     press(page, "Camera")
     expect(page.locator("#verdict")).to_contain_text("The camera is blocked")
@@ -184,6 +186,12 @@ def test_errors_speak_of_the_page(visit):
     expect(page.locator("#verdict")).to_have_text("No face found.")
     drop(page, "probe", b"\0\0\0\x18ftypmp42" + bytes(64))
     expect(page.locator("#verdict")).to_contain_text("or use the camera.")
+    drop_paths(page, "probe", tmp_path)
+    expect(page.locator("#verdict")).to_contain_text("if it is a folder, drop the photos")
+    with open(tmp_path / "huge.tif", "wb") as huge:
+        huge.truncate(limits.BODY_BYTES + 1)
+    drop_paths(page, "probe", tmp_path / "huge.tif")
+    expect(page.locator("#verdict")).to_have_text("The file is over the limit of 64 MiB.")
 
 
 @pytest.mark.parametrize("token", ["token", "search_token"])
@@ -266,7 +274,7 @@ def test_dropped_files_may_be_of_different_people(visit, client):
     expect(page.locator("#uploads li")).to_have_count(0)
 
 
-def test_what_is_typed_and_dropped_during_an_enrolment_is_kept(visit):
+def test_what_is_typed_and_dropped_during_an_enrolment_is_kept(visit, client):
     page = visit()
     go(page, "Enrol")
     with delayed(page, "**/people?subject=*") as answered:
@@ -276,8 +284,14 @@ def test_what_is_typed_and_dropped_during_an_enrolment_is_kept(visit):
         page.keyboard.insert_text("Far")
     expect(page.locator("#card-name")).to_have_text("Emre")
     page.keyboard.insert_text("ah")
-    page.keyboard.press("Enter")
+    with delayed(page, "**/people?subject=*") as answered:
+        page.keyboard.press("Enter")
+        answered()
+        page.get_by_label("Rename or merge").fill("Emre K")
     expect_enrolled(page, "Farah")
+    press(page, "Rename")
+    expect(page.locator("#card-name")).to_have_text("Emre K")
+    assert names(client) == [*PEOPLE, "Emre K", "Farah"]
 
 
 # People

@@ -1,6 +1,8 @@
 // Requests to the service. A page load has one token: any other takes a fresh page, so that
 // nothing that was shown or asked for with the last one can remain.
 
+const UNREADABLE = "this cannot be read; if it is a folder, drop the photos that are in it";
+
 let token = null;
 
 export function useToken(accepted) {
@@ -26,8 +28,9 @@ export async function request(method, path, { query, body, signal, bearer = toke
     body = JSON.stringify(body);
   }
   const address = `${path}?${new URLSearchParams(query)}`;
-  const response = await fetch(address, { method, headers, body, signal }).catch((error) => {
-    throw error.name === "AbortError" ? error : new Error("the service does not answer");
+  const response = await fetch(address, { method, headers, body, signal }).catch(async (error) => {
+    if (error.name === "AbortError") throw error;
+    throw new Error((await isUnreadable(body)) ? UNREADABLE : "the service does not answer");
   });
   if (response.ok) return response;
   if (response.status === 401 && token) restart(token);
@@ -36,6 +39,10 @@ export async function request(method, path, { query, body, signal, bearer = toke
   signal?.throwIfAborted();
   throw Object.assign(error, answer, { status: response.status });
 }
+
+// The browser reports a file that it cannot read as a failure of the network.
+const isUnreadable = (body) =>
+  body instanceof Blob && body.stream().getReader().read().then(() => false, () => true);
 
 /** The service's answer: a Blob if it is a picture. Nothing comes once `signal` is aborted. */
 export async function call(method, path, options = {}) {

@@ -5,7 +5,8 @@ import { setAttributes } from "./edits.js";
 import { complain } from "./wording.js";
 
 let person = null;
-let isEdited = false;
+/** Whether there are edits that are not saved yet. */
+export let isEdited = false;
 
 /** Shows those of a record from GET /person, or none. Unsaved edits of the same person's stay. */
 export function showAttributes(record, isAnother) {

@@ -1,7 +1,7 @@
 // One person's card, which follows the gallery.
 
 import { call, findPerson } from "./api.js";
-import { showAttributes } from "./attributes.js";
+import { isEdited, showAttributes } from "./attributes.js";
 import { showPhotos } from "./card_photos.js";
 import { $, onSubmit, tell } from "./dom.js";
 import { erase, rename } from "./edits.js";
@@ -22,7 +22,7 @@ let wanted = null;
 
 export const onCard = (listener) => listeners.push(listener);
 
-export async function openCard(subject) {
+async function openCard(subject) {
   const signal = loading.start();
   wanted = subject;
   try {
@@ -34,6 +34,11 @@ export async function openCard(subject) {
     show(null);
     complain($("card-empty"), error);
   }
+}
+
+/** Opens a card, unless the user is typing on the one that is open. */
+export function offerCard(subject) {
+  if (!isEdited && !$("new-name").value) openCard(subject);
 }
 
 /** Opens a card, and takes the user to it. */

@@ -1,6 +1,6 @@
 // The enrolment form. Photos are sent one at a time, while the user prepares the next ones.
 
-import { openCard } from "./card.js";
+import { offerCard } from "./card.js";
 import { $, onFiles, onSubmit, tell } from "./dom.js";
 import { enrolPhoto } from "./enrol_photo.js";
 import { onChange, refresh } from "./gallery.js";
@@ -76,7 +76,7 @@ async function submit(batch) {
   const failed = batch.filter((upload) => !upload.isDiscarded);
   if (signal.aborted) return tell($("enrol-status"), "The gallery was replaced or lost meanwhile.", "bad");
   tell($("enrol-status"), summary(enrolled, failed.length), failed.length ? "bad" : "good");
-  if (enrolled.length) openCard(enrolled.at(-1).subject);
+  if (enrolled.length) offerCard(enrolled.at(-1).subject);
   else if (!$("name").value && !atStage("new").length) takeBack(failed, unnamed, shared);
 }
 

@@ -7,6 +7,7 @@ const ADVICE = [
   [/^(\d+) faces of similar size.*/, "this photo shows $1 faces; choose the one to enrol"],
   [/^it is a video.*/, "this is a video; save a frame of it as a photo, or use the camera"],
   [/^the body is over/, "the file is over"],
+  [/^.* has gallery format 1.*/, "this gallery is too old for that; `morf rebuild` on its server renews it"],
   [/^image: /, ""],
   [/[;,] [^;,]*(--[a-z]|\w=true\b)[^;]*/g, ""],
 ];
