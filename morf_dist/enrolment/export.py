@@ -50,7 +50,7 @@ def export_people(gallery: Gallery, folder: str, executor: Executor) -> Iterator
         executor.submit(_write_people, relighter, gallery.lights, batch, folder)
         for batch in _numbered(_people(gallery), _PEOPLE_PER_TASK)
     )
-    for rows in in_order(futures, 2 * executor.cores):
+    for rows in in_order(futures, lambda: 2 * executor.cores):
         yield from rows
 
 
@@ -60,7 +60,7 @@ def export_probes(
     """Writes each probe's main face in the frame of the gallery's images."""
     tasks = _numbered(probes, _PROBES_PER_TASK)
     futures = (executor.submit(_write_probes, batch, align, folder) for batch in tasks)
-    for rows in in_order(futures, 2 * executor.cores):
+    for rows in in_order(futures, lambda: 2 * executor.cores):
         yield from rows
 
 

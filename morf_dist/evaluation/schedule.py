@@ -73,7 +73,7 @@ class Schedule:
             progress(len(self.trained), steps)
 
         # A wide window, since tasks differ a hundredfold in length.
-        finished = in_order(self._submit_tasks(executor), 8 * executor.cores)
+        finished = in_order(self._submit_tasks(executor), lambda: 8 * executor.cores)
         results = zip(self._tasks, finished, strict=True)
         done: dict[GalleryTask, dict[str, FoldResult]] = {}
 

@@ -24,7 +24,7 @@ def write_people(
         executor.submit(_write, shared, people[at : at + _PEOPLE_PER_TASK], light, absolute(folder))
         for at in range(0, len(people), _PEOPLE_PER_TASK)
     )
-    for written in in_order(futures, 2 * executor.cores):
+    for written in in_order(futures, lambda: 2 * executor.cores):
         yield from written
 
 

@@ -11,7 +11,7 @@ from morf_dist.networks.network import Network, Weaknesses
 class EdgeFace(Network):
     name, width = "edgeface", 512
     stranger_distance, stranger_spread = 1.41, 0.038
-    weaknesses = Weaknesses(0.25, 0.15, 0.1)
+    weaknesses = Weaknesses(0.3, 0.15, 0.1)
 
     def __init__(self, file: NetworkFile) -> None:
         def converted() -> bytes:

@@ -29,7 +29,7 @@ class Network:
     """The usual distance between the unit embeddings of two different people."""
     stranger_spread = 0.045
     """The standard deviation of that distance's logarithm."""
-    weaknesses = Weaknesses(0.5, 0.25, 0.3)
+    weaknesses = Weaknesses(0.4, 0.2, 0.2)
 
     def run(self, images: Array) -> Array:
         """Embeddings (n, width) float32 of RGB images (n, side, side, 3) uint8 in `frame`."""

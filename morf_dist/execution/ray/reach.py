@@ -9,7 +9,7 @@ from pathlib import Path
 from morf_dist.core import storage
 from morf_dist.core.errors import MorfError
 from morf_dist.execution.ray.executor import RayExecutor
-from morf_dist.inputs.files import file_at
+from morf_dist.inputs.files import file_at, is_empty
 from morf_dist.inputs.sources import Entry, list_source
 
 HINT = "use S3 or a folder that all nodes share, and give every node the credentials"
@@ -70,9 +70,7 @@ def _problems(targets: dict[str, str]) -> list[str]:
 
 
 def _exists(location: str) -> bool:
+    if storage.is_s3(location):
+        return not is_empty(location) or file_at(location).problem is None
     with storage.explained("read", location):
-        if not storage.is_s3(location):
-            return Path(location).exists()
-        if next(iter(storage.open_store(location).list(chunk_size=1)), None):
-            return True
-    return file_at(location).problem is None
+        return Path(location).exists()
