@@ -50,7 +50,8 @@ def test_a_stored_picture_is_in_colour_and_upright(client):
     colour = (np.dstack([decode(photo(7))] * 3) * (1, 0.8, 0.6)).astype(np.uint8)
     pictures = []
     for turns in 0, 1:
-        client.post(f"/people?subject={turns}", content=encode(np.rot90(colour, turns)))
+        image = encode(np.rot90(colour, turns))
+        client.post(f"/people?subject={turns}&allow_conflicts=true", content=image)
         pictures.append(decode(client.get(f"/photo?subject={turns}").content).astype(int))
     upright, turned = (picture[:80, :80] for picture in pictures)
     assert upright[..., 0].mean() > 1.4 * upright[..., 2].mean()
