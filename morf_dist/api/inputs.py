@@ -113,7 +113,9 @@ def _counted(stream: Iterator[T]) -> tuple[Iterator[T], int | None]:
 def _photo_or_video(entry: Entry | Reject) -> Entry | Reject | Video:
     if isinstance(entry, Reject) and is_feed(entry.path):
         return Reject(without_secrets(entry.path), "a camera or URL cannot be one of many probes")
-    return Video(entry.path) if isinstance(entry, VideoFile) else entry
+    if isinstance(entry, VideoFile):
+        return Video(entry.path, columns=vars(entry)["columns"])
+    return entry
 
 
 def _items(photos: Any) -> Iterable[object]:

@@ -1,6 +1,7 @@
 """What jobs report."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import InitVar, dataclass
 
 
 @dataclass(frozen=True)
@@ -79,3 +80,8 @@ class Reject:
     path: str
     reason: str
     subject: str | None = None
+    columns: InitVar[Mapping[str, str] | None] = None
+    """A table's other cells, for a probe's results. Not a field, so no list of rejects has them."""
+
+    def __post_init__(self, columns: Mapping[str, str] | None) -> None:
+        object.__setattr__(self, "columns", columns)

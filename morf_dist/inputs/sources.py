@@ -182,7 +182,7 @@ def _entry(
         _check(file)
     except Rejected as error:
         kind = VideoFile if str(error) == not_read("video") else Reject
-        return kind(_printable(file.path), str(error), name)
+        return kind(_printable(file.path), str(error), name, columns)
     return Entry(file.path, name, file.stamp, columns or {})
 
 
@@ -232,7 +232,8 @@ def _row_entry(
         )
     subject = subject or named
     if row.problem or not written:
-        return Reject(f"{table}, row {row.number}", row.problem or "the path is empty", subject)
+        reason = row.problem or "the path is empty"
+        return Reject(f"{table}, row {row.number}", reason, subject, columns)
     file = paths.file(written)
     if labelled and subject is None:
         return Reject(file.path, f"row {row.number} has no subject")

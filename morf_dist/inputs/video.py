@@ -1,6 +1,7 @@
 """Where moving pictures come from: a video file, a camera or a stream's URL."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from morf_dist.core.errors import UsageError
@@ -21,6 +22,8 @@ class Video:
     location: str = field(repr=False)
     reconnect: float = RECONNECT
     """For how many seconds a live source may stay away."""
+    columns: Mapping[str, str] | None = None
+    """The other cells of its row, if a table lists it."""
 
     def __post_init__(self) -> None:
         if not self.reconnect >= 0:
