@@ -81,7 +81,8 @@ def strangers(folder, options):
     albums = [album for album in albums if len(album) == 3]
     known, unknown = albums[:ENROLLED], albums[ENROLLED:][: options.people]
     gallery, random = folder / "gallery", np.random.default_rng(0)
-    morf_dist.enroll({album[0].parent.name: album[0] for album in known}, gallery, cluster="none")
+    photos = {album[0].parent.name: album[0] for album in known}
+    morf_dist.enroll(photos, gallery, main_face=True, cluster="none")
     with morf_dist.open_gallery(gallery, cluster="none") as opened:
 
         def names(probes):

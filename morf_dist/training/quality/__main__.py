@@ -14,7 +14,7 @@ from morf_dist.training.quality.examples import make_examples
 from morf_dist.training.quality.network import train_network
 
 
-def main(photos: Path, mobilefacenet: Path, out: Path, steps: int = 5000) -> None:
+def main(photos: Path, mobilefacenet: Path, out: Path, steps: int = 4000) -> None:
     """PHOTOS is a flat folder with one photo of each person.
 
     dlib's network and the ONNX file MOBILEFACENET label them. OUT is the ONNX file to write.
