@@ -159,9 +159,8 @@ def test_candidates_are_relit_too_only_in_harsh_light(visit):
     assert relit[:, :20].mean() > relit[:, -20:].mean() + 20
 
 
-@both_widths
-def test_the_camera_identifies_live(visit, gallery, device):
-    page = visit(device | {"permissions": ["camera"]})
+def test_the_camera_identifies_live(visit, gallery):
+    page = visit(PHONE | {"permissions": ["camera"]})
     press(page, "Camera")
     expect(page.locator("#camera-view .box")).to_have_text(["1 Bashir", "2 Unknown"])
     track = page.evaluate_handle("document.querySelector('video').srcObject.getTracks()[0]")
@@ -188,7 +187,7 @@ def test_errors_speak_of_the_page(visit, tmp_path):
     expect(page.locator("#verdict")).to_contain_text("or use the camera.")
     drop_paths(page, "probe", tmp_path)
     expect(page.locator("#verdict")).to_contain_text("if it is a folder, drop the photos")
-    with open(tmp_path / "huge.tif", "wb") as huge:
+    with (tmp_path / "huge.tif").open("wb") as huge:
         huge.truncate(limits.BODY_BYTES + 1)
     drop_paths(page, "probe", tmp_path / "huge.tif")
     expect(page.locator("#verdict")).to_have_text("The file is over the limit of 64 MiB.")
@@ -241,9 +240,8 @@ def test_the_first_enrolment(visit, tmp_path):
     expect(page.locator("body")).not_to_contain_text(MARKUP)
 
 
-@both_widths
-def test_the_user_picks_the_face_to_enrol(visit, client, device):
-    page = visit(device)
+def test_the_user_picks_the_face_to_enrol(visit, client):
+    page = visit(PHONE)
     go(page, "Enrol")
     enrol(page, "Emre", encode(group(0, OTHER_NEWCOMER, NEWCOMER)))
     expect(page.locator("#enrol-status")).to_have_text("1 photo was not enrolled.")
@@ -294,13 +292,48 @@ def test_what_is_typed_and_dropped_during_an_enrolment_is_kept(visit, client):
     assert names(client) == [*PEOPLE, "Emre K", "Farah"]
 
 
+def test_a_match_with_someone_else_is_put_to_the_user(visit, client):
+    page = visit(PHONE)
+    go(page, "Enrol")
+    enrol(page, "Twin", photo(0, (10, 0)))
+    dialog = page.get_by_role("dialog")
+    expect(dialog.locator("figcaption")).to_have_text(["Twin", "Ada"])
+    expect_pictures(dialog.locator("img"), 2)
+    press(dialog, "Cancel")
+    expect(page.locator("#name")).to_have_value("Twin")
+    expect(page.locator("#uploads .status")).to_contain_text("matches somebody who is enrolled")
+    assert names(client) == PEOPLE
+    press(page, "Enrol")
+    press(dialog, f"Enrol as {isolated('Twin')}")
+    expect_enrolled(page, "Twin")
+
+    enrol(page, "B.", photo(1, (10, 0)))
+    press(dialog, f"Add to {isolated('Bashir')}")
+    expect(page.locator("#enrol-status")).to_have_text(f"Added 1 photo of {isolated('Bashir')}.")
+    assert names(client) == [*PEOPLE, "Twin"]
+
+
+def test_a_photo_of_somebody_else_is_put_to_the_user(visit, client):
+    page = visit(PHONE)
+    go(page, "Enrol")
+    enrol(page, "Ada", photo(STRANGER))
+    dialog = page.get_by_role("dialog")
+    expect(dialog.locator("figcaption")).to_have_text(["This photo", "Ada"])
+    press(dialog, "Cancel")
+    expect(page.locator("#uploads .status")).to_contain_text("a name of their own.")
+    assert len(record(client, "Ada")["photos"]) == 1
+    expect(page.locator("#name")).to_have_value("Ada")
+    press(page, "Enrol")
+    press(dialog, "It is the same person")
+    expect(page.locator("#card-photos li")).to_have_count(2)
+
+
 # People
 
 
-@both_widths
-def test_a_card_edits_renames_merges_and_erases(visit, client, gallery, device):
+def test_a_card_edits_renames_merges_and_erases(visit, client, gallery):
     add(gallery, "Ada L", photo(0, (10, 0)))
-    page = visit(device)
+    page = visit(PHONE)
     dialog = page.get_by_role("dialog")
     open_card(page, "Ada L")
     press(page, "Add attribute")

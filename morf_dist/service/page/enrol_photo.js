@@ -18,29 +18,23 @@ export async function enrolPhoto(upload, subject, signal) {
       return { ...counts, subject: query.subject };
     } catch (error) {
       signal.throwIfAborted();
-      const amendment = await amend(upload, query, error);
-      if (!amendment) throw new Error("not enrolled");
+      const amendment = await amend(upload, query.subject, error);
+      if (!amendment) throw error;
       Object.assign(query, amendment);
     }
   }
 }
 
-/** What the user adds to the query to get past an error; null if they decline. */
-async function amend(upload, query, error) {
-  if (error.other && !query.allow_conflicts) return settleMatch(upload, query.subject, error.other);
-  if (!error.message.includes("restore=true") || query.restore) throw error;
-  const again = await agrees({
-    title: "Enrol again?",
-    text: "This person or photo was removed from the gallery earlier.",
-    portraits: [portrait(upload.picture(), query.subject)],
-    answer: "Enrol again",
-  });
-  return again ? { restore: true } : null;
+/** What the user adds to the query to get past an error; null if they can't or won't. */
+function amend(upload, subject, { message, other }) {
+  if (other) return settleLookalike(upload, subject, other);
+  if (message.includes("allow_conflicts=true")) return settleMismatch(upload, subject);
+  return message.includes("restore=true") ? settleRemoval(upload, subject) : null;
 }
 
-async function settleMatch(upload, subject, other) {
+async function settleLookalike(upload, subject, other) {
   const person = await findPerson(other);
-  if (!person) return {}; // They have left the gallery, and the objection with them.
+  if (!person) return null;
   const answer = await ask({
     title: "Already enrolled?",
     text: `This face clearly matches ${isolated(other)}. Only a twin or a double should be enrolled apart.`,
@@ -48,5 +42,31 @@ async function settleMatch(upload, subject, other) {
     about: [person],
     answers: [`Enrol as ${isolated(subject)}`, `Add to ${isolated(other)}`],
   });
-  return answer === null ? null : [{ allow_conflicts: true }, { subject: other }][answer];
+  // Not the service's words, which would keep the other's name on the page after an erasure.
+  if (answer === null) throw new Error("this face matches somebody who is enrolled already");
+  return [{ allow_conflicts: true }, { subject: other }][answer];
+}
+
+async function settleMismatch(upload, subject) {
+  const person = await findPerson(subject);
+  if (!person) return null;
+  const isSame = await agrees({
+    title: "Somebody else?",
+    text: `This does not look like ${isolated(subject)}. A namesake needs a name of their own.`,
+    portraits: [portrait(upload.picture(), "This photo"), portrait(storedPhoto(subject), subject)],
+    about: [person],
+    answer: "It is the same person",
+    danger: true,
+  });
+  return isSame ? { allow_conflicts: true } : null;
+}
+
+async function settleRemoval(upload, subject) {
+  const again = await agrees({
+    title: "Enrol again?",
+    text: "This person or photo was removed from the gallery earlier.",
+    portraits: [portrait(upload.picture(), subject)],
+    answer: "Enrol again",
+  });
+  return again ? { restore: true } : null;
 }
