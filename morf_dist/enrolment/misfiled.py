@@ -22,7 +22,7 @@ from morf_dist.networks.edgeface import EdgeFace
 
 # Under this score a photo is not the person. A stronger network leaves room to ask for more.
 # Any other network's scores are a low estimate, so little is asked of it.
-_NEEDED_BY_NETWORK, _NEEDED = {DlibResNet.name: 1.2, EdgeFace.name: 2.5}, 0.3
+_NEEDED_BY_NETWORK, _NEEDED = {DlibResNet.name: 1.45, EdgeFace.name: 2.8}, 0.3
 # A photo that scores this well may vouch for further ones.
 _CERTAIN = 4.5
 # How much less is asked in the harshest light, of the smallest face, and of the poorest photo.
