@@ -319,6 +319,7 @@ def test_a_photo_of_somebody_else_is_put_to_the_user(visit, client):
     enrol(page, "Ada", photo(STRANGER))
     dialog = page.get_by_role("dialog")
     expect(dialog.locator("figcaption")).to_have_text(["This photo", "Ada"])
+    page.keyboard.type("the next name\n")
     press(dialog, "Cancel")
     expect(page.locator("#uploads .status")).to_contain_text("a name of their own.")
     assert len(record(client, "Ada")["photos"]) == 1
