@@ -45,6 +45,10 @@ class Embeddings(NamedTuple):
         names, counts, vectors = zip(*filled, strict=True)
         return cls([n for own in names for n in own], np.hstack(counts), np.vstack(vectors))
 
+    def owners(self) -> Array:
+        """For each photo, its person's place in `names`."""
+        return np.repeat(np.arange(len(self.names)), self.counts)
+
 
 def read_embeddings(gallery: Gallery, people: Iterable[Selection]) -> Embeddings:
     """Raises `SegmentGone` if a newer version has dropped one of the segments."""

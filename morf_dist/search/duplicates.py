@@ -4,16 +4,20 @@ Each call to a shard compares one block with one block. So memory beyond the poo
 and searches take their turns in between.
 """
 
-from collections.abc import Callable
+import heapq
+import math
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from morf_dist.core.arrays import Array
 from morf_dist.core.errors import UsageError
 from morf_dist.gallery.embeddings import Embeddings, Selection, sample_embeddings
 from morf_dist.gallery.gallery import Gallery
+from morf_dist.search.contents import cohort_order
 from morf_dist.search.pool import Pool, Replica
 from morf_dist.search.shard import Shard
 from morf_dist.search.similar_pairs import (
+    NEAR,
     Compared,
     Pair,
     PairTally,
@@ -22,10 +26,14 @@ from morf_dist.search.similar_pairs import (
     floor_for,
     gallery_scorer,
 )
+from morf_dist.search.standing_out import highest, rescored, runners_up
 
 FALSE_PAIRS, MOST_FALSE_PAIRS = 10, 10_000
 # In a small gallery, ten false pairs would put most people under suspicion.
 _FALSE_PAIRS_PER_PERSON = 0.002
+# Among fewer people, runners-up are mostly chance.
+_FEWEST_TO_RESCORE = 100
+_USUAL_PEOPLE, _PEOPLE_AT_ONCE = 256, 4096
 
 _Turn = tuple[int, str]
 """A block's number in its shard, and its first segment: an order of all the pool's blocks."""
@@ -57,7 +65,9 @@ def find_duplicates(
                 answers = replica.ask_all(_compare, number, left, turn, sample, tally.floor)
                 for compared in filter(None, answers):
                     tally.add(compared)
-        return snapshot.version, tally.pairs()
+        if snapshot.people < _FEWEST_TO_RESCORE:
+            return snapshot.version, tally.pairs()
+        return snapshot.version, _standing_out(replica, depth, sample, tally)
 
     version, pairs = pool.run(job)
     if gallery.snapshot().version != version:
@@ -101,6 +111,60 @@ def check_request(gallery: Gallery, false_pairs: float | None) -> None:
         )
 
 
+def _standing_out(replica: Replica, depth: int, sample: Array, tally: PairTally) -> list[Pair]:
+    """The pairs that pass once they are rescored by their people's runners-up."""
+    pairs, threshold = tally.pairs(short_by=NEAR), tally.threshold()
+    if not pairs:
+        return []
+    usual = _lowest_lots(name for own in replica.ask_all(_usual_people) for name in own)
+    names = sorted({*usual, *(name for pair in pairs for name in (pair.subject, pair.other))})
+    # About 300 strangers pass it for each person.
+    least = math.log10(replica.version.photos / 300)
+    tables: dict[str, Array] = {}
+    for start in range(0, len(names), _PEOPLE_AT_ONCE):
+        people = Embeddings.joined(
+            replica.ask_all(_named, set(names[start : start + _PEOPLE_AT_ONCE]))
+        )
+        table = highest(
+            answer
+            for number in range(depth)
+            for answer in replica.ask_all(_runners_up, number, people, sample, least, threshold)
+            if answer is not None
+        )
+        tables.update(zip(people.names, table, strict=True))
+    return [pair for pair in rescored(pairs, tables, usual) if pair.score >= threshold]
+
+
+def _lowest_lots(names: Iterable[str]) -> list[str]:
+    return heapq.nsmallest(_USUAL_PEOPLE, names, key=cohort_order)
+
+
+def _usual_people(shard: Shard, version: int) -> list[str]:
+    return _lowest_lots(member.name for member in shard.stored(version)[1])
+
+
+def _named(shard: Shard, version: int, names: set[str]) -> Embeddings:
+    parts = shard.stored(version)[1].parts.values()
+    block = [(p.info, [at for at in p.live if p.segment.names[at] in names]) for p in parts]
+    return _embeddings(shard, version, block)
+
+
+def _runners_up(
+    shard: Shard,
+    version: int,
+    number: int,
+    people: Embeddings,
+    sample: Array,
+    least: float,
+    most: float,
+) -> Array | None:
+    for own, block in _blocks(shard, version).items():
+        if own[0] == number:
+            scorer = gallery_scorer(shard.stored(version)[0], sample)
+            return runners_up(scorer, people, _embeddings(shard, version, block), least, most)
+    return None
+
+
 def _turns(shard: Shard, version: int) -> list[_Turn]:
     return list(_blocks(shard, version))
 
@@ -134,7 +198,7 @@ def _blocks(shard: Shard, version: int) -> dict[_Turn, list[Selection]]:
     return {(number, block[0][0].id): block for number, block in enumerate(grouped)}
 
 
-def _embeddings(shard: Shard, version: int, block: list[Selection]) -> Embeddings:
+def _embeddings(shard: Shard, version: int, block: Sequence[Selection]) -> Embeddings:
     parts = shard.stored(version)[1].parts
     segments = ((parts[info.id].segment, positions) for info, positions in block)
     return Embeddings.joined(Embeddings.of(each, each.embeddings, at) for each, at in segments)

@@ -21,7 +21,9 @@ from morf_dist.matching.network import unit_rows
 BLOCK_PHOTOS = 8192
 # One face under n names would otherwise give n squared pairs.
 MOST_PARTNERS = 10
-_STRIP_PHOTOS = 512
+STRIP_PHOTOS = 512
+# Pairs are kept down to this far below the floor, since rescoring may lift them.
+NEAR = 1.5
 # The histogram of scores starts this far below the floor, and has this many bins a unit.
 _MARGIN, _BINS_PER_UNIT, _BINS = 2, 10, 400
 _FEWEST_NEAR_MISSES = 900
@@ -41,7 +43,7 @@ class Pair:
 
 class Compared(NamedTuple):
     pairs: list[Pair]
-    """Those above the floor."""
+    """Those above the floor, or NEAR it."""
     histogram: Array
     """How many pairs of people have each score, near misses included."""
 
@@ -105,20 +107,20 @@ def compare_blocks(
     """Everyone on the `left` against everyone on the `right`, or against each other if None."""
     people = left if right is None else Embeddings.joined([left, right])
     rows = scorer.prepare(people.vectors) if left.names else left.vectors
-    owners = np.repeat(np.arange(len(people.names)), people.counts)
+    owners = people.owners()
     histogram = np.zeros(_BINS, int)
     ends, scores = np.empty((0, 2), int), np.empty(0)
-    for start in range(0, len(left.vectors), _STRIP_PHOTOS):
-        strip = rows[start : min(start + _STRIP_PHOTOS, len(left.vectors))]
+    for start in range(0, len(left.vectors), STRIP_PHOTOS):
+        strip = rows[start : min(start + STRIP_PHOTOS, len(left.vectors))]
         first = start if right is None else len(left.vectors)
         ours, theirs, found = scorer.above(strip, rows[first:], floor - _MARGIN)
         near = np.column_stack([owners[start + ours], owners[first + theirs]])
         once = near[:, 0] < near[:, 1]
-        near, found = _best_of_each(near[once], found[once])
+        near, found = best_of_each(near[once], found[once])
         bins = ((found - floor + _MARGIN) * _BINS_PER_UNIT).astype(int).clip(0, _BINS - 1)
         histogram += np.bincount(bins, minlength=_BINS)
-        ends = np.vstack([ends, near[found > floor]])
-        ends, scores = _best_of_each(ends, np.hstack([scores, found[found > floor]]))
+        ends = np.vstack([ends, near[found > floor - NEAR]])
+        ends, scores = best_of_each(ends, np.hstack([scores, found[found > floor - NEAR]]))
         kept = _among_best_partners(ends)
         ends, scores = ends[kept], scores[kept]
     named = zip(ends.tolist(), scores.tolist(), strict=True)
@@ -141,10 +143,10 @@ class PairTally:
         if len(self._pairs) > 2 * self._pruned_length:
             self._prune()
 
-    def pairs(self) -> list[Pair]:
-        """Those that pass, best first."""
+    def pairs(self, short_by: float = 0) -> list[Pair]:
+        """Those that pass the threshold, or are `short_by` at most NEAR; best first."""
         self._prune()
-        threshold = self.threshold()
+        threshold = self.threshold() - short_by
         return [pair for pair in self._pairs if pair.score >= threshold]
 
     def threshold(self) -> float:
@@ -170,7 +172,7 @@ class PairTally:
         self._pruned_length = len(self._pairs)
 
 
-def _best_of_each(ends: Array, scores: Array) -> tuple[Array, Array]:
+def best_of_each(ends: Array, scores: Array) -> tuple[Array, Array]:
     """Each pair of people in `ends` (n, 2) once, with its highest score; best first."""
     order = np.argsort(-scores, kind="stable")
     _, firsts = np.unique(ends[order, 0] * 2**32 + ends[order, 1], return_index=True)
@@ -180,8 +182,13 @@ def _best_of_each(ends: Array, scores: Array) -> tuple[Array, Array]:
 
 def _among_best_partners(ends: Array) -> Array:
     """Which pairs of `ends` (n, 2), best first, are among the MOST_PARTNERS of either person."""
-    people = ends.ravel()
-    order = np.argsort(people, kind="stable")
-    ranks = np.empty(len(people), int)
-    ranks[order] = np.arange(len(people)) - people[order].searchsorted(people[order])
+    ranks = ranks_among_equals(ends.ravel())
     return np.minimum(ranks[::2], ranks[1::2]) < MOST_PARTNERS
+
+
+def ranks_among_equals(values: Array) -> Array:
+    """For each value, how often it has come before."""
+    order = np.argsort(values, kind="stable")
+    ranks = np.empty(len(values), int)
+    ranks[order] = np.arange(len(values)) - values[order].searchsorted(values[order])
+    return ranks

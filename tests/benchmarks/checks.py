@@ -88,7 +88,7 @@ def verdicts(pairs):
 
 def duplicates(network):
     path = twice_enrolled(network)
-    for false_pairs in (None, 100):
+    for false_pairs in (1, None, 100):
         pairs, seconds = timed(morf_dist.duplicates, path, false_pairs=false_pairs, cluster="none")
         print(f"  false pairs {false_pairs or 'by default'}: {verdicts(pairs)}, {seconds:.1f} s")
 

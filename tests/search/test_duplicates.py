@@ -12,8 +12,9 @@ import morf_dist
 from morf_dist.core.errors import UsageError
 from morf_dist.gallery.embeddings import Embeddings
 from morf_dist.gallery.gallery import Gallery
-from morf_dist.search import similar_pairs
+from morf_dist.search import duplicates, similar_pairs
 from morf_dist.search.similar_pairs import Compared, Pair, PairTally, compare_blocks
+from morf_dist.search.standing_out import highest, rescored, runners_up
 from tests.cli.conftest import morf, records
 from tests.service.servers import MARKUP, bearer, photo, serving
 
@@ -61,12 +62,12 @@ def gallery(tmp_path_factory):
 
 
 def test_blocks_give_the_pairs_that_brute_force_gives(monkeypatch):
-    monkeypatch.setattr(similar_pairs, "_STRIP_PHOTOS", 7)
+    monkeypatch.setattr(similar_pairs, "STRIP_PHOTOS", 7)
     left, right = people([1, 3, 2] * 10), people([2, 1] * 10, seed=1)
     found = [
         pair
         for sides in ((left, None), (right, None), (left, right))
-        for pair in compare_blocks(Cosines(), *sides, 7.5).pairs
+        for pair in compare_blocks(Cosines(), *sides, 7.5 + similar_pairs.NEAR).pairs
     ]
     scores = best_scores(Embeddings.joined([left, right]))
     expected = {pair: score for pair, score in scores.items() if score > 7.5}
@@ -83,6 +84,32 @@ def test_one_face_under_many_names_gives_few_pairs_and_hides_nobody():
     pairs = tally.pairs()
     assert len(pairs) <= similar_pairs.MOST_PARTNERS * 300 + 1
     assert {name for pair in names(pairs) for name in pair} == {*crowd.names, "a", "b"}
+
+
+def test_runners_up_are_the_nearest_others_who_are_not_the_same_person():
+    left, right = people([1, 3, 2] * 10), people([2, 1] * 10, seed=1)
+    table = highest(runners_up(Cosines(), left, block, -10, 8) for block in (left, right))
+    scores = best_scores(Embeddings.joined([left, right]))
+    for name, row in zip(left.names, table, strict=True):
+        own = sorted(score for pair, score in scores.items() if name in pair and score <= 8)
+        assert row == pytest.approx(own[-6:])
+
+
+def test_a_pair_of_common_faces_falls_behind_a_pair_of_rare_ones():
+    crowded, lonely = np.array([0, 4, 4, 4, 4, 4]), np.array([2, 2, 2, 2, 2, 6])
+    tables = {"a": crowded, "b": crowded, "c": lonely, "d": lonely, "usual": np.full(6, 3)}
+    common, rare = rescored([Pair("a", "b", 7), Pair("c", "d", 6)], tables, ["usual"])
+    assert (common.score, rare.score) == (5.5, 7.5)
+
+
+def test_rescored_pairs_do_not_depend_on_the_shards(gallery, monkeypatch):
+    monkeypatch.setattr(duplicates, "_FEWEST_TO_RESCORE", 0)
+    whole = morf_dist.duplicates(gallery)
+    monkeypatch.setattr(similar_pairs, "BLOCK_PHOTOS", 2)
+    monkeypatch.setattr(duplicates, "_PEOPLE_AT_ONCE", 3)
+    cut = morf_dist.duplicates(gallery, shards=3)
+    assert names(whole) == names(cut) == TWICE
+    assert [p.score for p in cut] == pytest.approx([p.score for p in whole], abs=0.01)
 
 
 def tallied(scores):
