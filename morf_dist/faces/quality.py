@@ -27,6 +27,7 @@ _EVEN_LIKENESS, _LIKENESS_SCALE = 0.5, 0.09
 _HALF_PROFILE, _PROFILE = 0.18, 0.47
 # A crop with fewer pixels across than this is blurred for that reason.
 _SMALL = 24
+_UNREAL = "not like a real face"
 
 
 def quality(face: Face) -> float:
@@ -38,7 +39,8 @@ def require_usable(face: Face) -> float:
     """The face's quality. Raises `Rejected`, with the reason, if it is too poor to enrol."""
     factors = _factors(face)
     if (value := _product(factors)) < USABLE:
-        reason = min(factors, key=factors.__getitem__)
+        # A drawing has no likeness either, and that would be the less helpful thing to say.
+        reason = _UNREAL if factors[_UNREAL] < 0.5 else min(factors, key=factors.__getitem__)
         raise Rejected(f"too poor to identify anyone from: the face is {reason}")
     return value
 
@@ -54,7 +56,7 @@ def _factors(face: Face) -> dict[str, float]:
     likeness, real = outputs[:2].tolist()
     flaw = "too small" if WIDTH * face.resolution < _SMALL else FLAWS[outputs[2:].argmax()]
     return {
-        "not like a real face": _chance(real),
+        _UNREAL: _chance(real),
         "turned away": float(np.interp(_turn(face), (_HALF_PROFILE, _PROFILE), (1, 0))),
         flaw: _chance((likeness - _EVEN_LIKENESS) / _LIKENESS_SCALE),
     }
