@@ -1,25 +1,25 @@
 """Measures the default settings for docs/accuracy.md.
 
-python -m tests.benchmarks.accuracy FACES PICTURES WORK [PART...]
+python -m tests.benchmarks.accuracy FACES PICTURES WORK [PART...] [--network edgeface]
 
-Fold models are trained once and kept in WORK.
+Fold models are trained once, and the peers are run once; both are kept in WORK.
 """
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import tempfile
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 import morf_dist
-from morf_dist.core.face import HEIGHT, WIDTH
-from morf_dist.core.geometry import resizing
 from morf_dist.core.lights import nearest
 from morf_dist.core.model import default_model
 from morf_dist.evaluation.config import Selection, load_config
@@ -27,12 +27,10 @@ from morf_dist.evaluation.protocol import plan
 from morf_dist.evaluation.selection import select
 from morf_dist.execution.connect import connect
 from morf_dist.execution.in_process import InProcess
-from morf_dist.faces.cutting import cut_face
 from morf_dist.gallery.gallery import Gallery
-from morf_dist.inputs.decoding import decode, encode
-from morf_dist.networks.dlib_resnet import resnet_embeddings
+from morf_dist.inputs.decoding import encode
 from morf_dist.search.searcher import Searcher
-from tests.benchmarks import alignment
+from tests.benchmarks import alignment, peers
 
 CONFIGS = Path(__file__).parents[2] / "configs/product"
 
@@ -54,24 +52,36 @@ def yale_folds(align="auto"):
     """Each fold's model, and the probes of the people whom it has not seen."""
     runs = experiment("yale-b").runs
     for at, fold in enumerate(next(runs[recipe] for recipe in runs if recipe.align == align)):
-        file, training_plan = OPTIONS.work / f"{align}-{at}.npz", fold.model
+        file, plan = OPTIONS.work / f"{align}-{at}.npz", fold.model
         if not file.exists():
-            textures = entries(training_plan.textures)
-            morf_dist.train(entries(training_plan.lit), file, textures=textures, align=align)
+            options = {"textures": entries(plan.textures), "cluster": OPTIONS.cluster}
+            morf_dist.train(entries(plan.lit), file, align=align, **options)
         yield file, fold.probes
+
+
+def chosen_network():
+    return {"network": OPTIONS.network, "pixels": OPTIONS.pixels}
+
+
+def enroll(photos, folder, **settings):
+    """People are enrolled as the protocols say, whatever the checks of an enrolment would find."""
+    settings = chosen_network() | {"images": False, "cluster": "none"} | settings
+    return morf_dist.enroll(photos, folder, main_face=True, allow_conflicts=True, **settings)
 
 
 @contextmanager
 def searcher(photos, model, executor, **settings):
     with tempfile.TemporaryDirectory() as folder:
-        cluster = "none" if isinstance(executor, InProcess) else "local"
-        morf_dist.enroll(photos, folder, model=model, images=False, cluster=cluster, **settings)
+        enroll(photos, folder, model=model, **settings)
         with Searcher(Gallery.open(folder), executor) as opened:
             yield opened
 
 
 def trials(photos, probes, model=None, **settings):
-    with connect("local", None) as ray, searcher(photos, model, ray, **settings) as pool:
+    with (
+        connect(OPTIONS.cluster, None) as executor,
+        searcher(photos, model, executor, **settings) as pool,
+    ):
         return list(pool.trials(probes, top_k=2))
 
 
@@ -101,19 +111,51 @@ def report(title, rows):
 
 def changed(shots, change):
     random = np.random.default_rng(0)
-    return [
-        replace(entry, data=encode(change(decode(entry.read()), random)[0], "PNG"), stamp="")
-        for entry in entries(shots)
-    ]
+    return [change(alignment.read(shot.path), random)[0] for shot in shots]
 
 
-def yale_b(title, gallery=None, probes=None, align="auto", **settings):
-    photos = changed(experiment("yale-b").gallery, gallery or alignment.untouched)
-    rows = []
-    for model, shots in yale_folds(align):
-        faces = changed(shots, probes or alignment.untouched)
-        rows += trials(photos, faces, model, align=align, **settings)
+def as_entries(shots, images):
+    pairs = zip(entries(shots), images, strict=True)
+    return [replace(entry, data=encode(image, "PPM"), stamp="") for entry, image in pairs]
+
+
+def yale_b(
+    title, gallery=alignment.untouched, probes=alignment.untouched, align="auto", **settings
+):
+    shots, rows = experiment("yale-b").gallery, []
+    photos = as_entries(shots, changed(shots, gallery))
+    for model, own in yale_folds(align):
+        rows += trials(
+            photos, as_entries(own, changed(own, probes)), model, align=align, **settings
+        )
     report(title, rows)
+
+
+def peer_columns(row, peer):
+    """As `columns`, for one of PEERS on one of ROWS. It sees the very pictures that we do."""
+    file, (name, gallery_change, probe_change) = OPTIONS.work / f"{peer}-{row}.npz", ROWS[row]
+    if not file.exists():
+        gallery, runs = experiment(name).gallery, experiment(name).runs
+        folds = [fold.probes for fold in next(iter(runs.values()))]
+        table = peers.nearest_neighbour(
+            PEERS[peer](name),
+            changed(gallery, gallery_change),
+            [shot.subject for shot in gallery],
+            (image for shots in folds for image in changed(shots, probe_change)),
+            [shot.subject for shots in folds for shot in shots],
+        )
+        np.savez(file, *table)
+    return tuple(np.load(file).values())
+
+
+def report_peers():
+    for row, (name, _, change) in ROWS.items():
+        aligned = name == "yale-b" and change is not alignment.in_frame
+        for peer in ("peer", "helped", *["aligned"] * aligned, *["dlib"] * (row == name)):
+            table = peer_columns(row, peer)
+            print(
+                f"{row}, {peer}: {rates(*table).round(2)}, {(~table[0]).sum()} errors", flush=True
+            )
 
 
 def blocks_by_command():
@@ -141,52 +183,35 @@ def blocks_by_command():
         print(f"blocks, {relight}: {right.count(False)} errors of {len(right)}", flush=True)
 
 
-def dlib_yale_b():
-    """dlib's detector misses harshly lit faces, so it is given the set's own alignment."""
-
-    def chip_of(crop):
-        return cut_face(crop, resizing((HEIGHT, WIDTH), crop.shape)).chip
-
-    yale = experiment("yale-b")
-    print(f"Yale B, dlib: {rates(*dlib_columns(yale.gallery, yale.probes, chip_of)).round(2)}")
-
-
-def dlib_columns(gallery, probes, chip_of):
-    """The dlib pipeline: its detector, landmarks, chip and network, and the nearest neighbour."""
-
-    def embed(shots):
-        chips = [chip_of(alignment.read(shot.path)) for shot in shots]
-        found = np.array([chip is not None for chip in chips])
-        vectors = np.full((len(chips), 128), np.nan, np.float32)
-        vectors[found] = resnet_embeddings(np.array([c for c in chips if c is not None]))
-        return vectors
-
-    known, names = embed(gallery), np.array([shot.subject for shot in gallery])
-    scores = np.array([-np.linalg.norm(known - vector, axis=1) for vector in embed(probes)])
-    scores = np.nan_to_num(scores, nan=-1e9)
-    mated = np.array([shot.subject for shot in probes])[:, None] == names
-    own, others = np.where(mated, scores, -1e9).max(1), np.where(mated, -1e9, scores).max(1)
-    return own > others, own, others
-
-
 def ordinary():
     for name in ("yale-a", "orl", "lfw"):
-        gallery, probes = experiment(name).gallery, experiment(name).probes
-        rows = trials(entries(gallery), entries(probes))
+        probes = experiment(name).probes
+        rows = trials(entries(experiment(name).gallery), entries(probes))
         report(name, rows)
-        ours, theirs = columns(rows), dlib_columns(gallery, probes, alignment.dlib_chip_cutter())
-        names = np.array([shot.subject for shot in probes])
-        people = [np.flatnonzero(names == each) for each in np.unique(names)]
-        gaps, random = [], np.random.default_rng(0)
-        for _ in range(2000):
-            drawn = np.concatenate(
-                [people[i] for i in random.integers(len(people), size=len(people))]
-            )
-            gaps.append(rates(*(c[drawn] for c in ours)) - rates(*(c[drawn] for c in theirs)))
-        low, high = np.percentile(gaps, [2.5, 97.5], axis=0).round(2)
-        print(
-            f"  dlib: rank-1, open-set {rates(*theirs).round(2)}; ours less dlib's {low} to {high}"
-        )
+        for peer in ("dlib",) if OPTIONS.network == "dlib" else ("peer", "helped"):
+            low, high = paired_bootstrap(columns(rows), peer_columns(name, peer), probes).round(2)
+            print(f"  rank-1 and open-set, ours less {peer}'s: from {low} to {high}", flush=True)
+
+
+def paired_bootstrap(ours, theirs, probes):
+    """The 95% interval of the differences in the two rates, over people drawn at random."""
+    names = np.array([shot.subject for shot in probes])
+    people = [np.flatnonzero(names == each) for each in np.unique(names)]
+    gaps, random = [], np.random.default_rng(0)
+    for _ in range(2000):
+        drawn = np.concatenate([people[i] for i in random.integers(len(people), size=len(people))])
+        gaps.append(rates(*(c[drawn] for c in ours)) - rates(*(c[drawn] for c in theirs)))
+    return np.percentile(gaps, [2.5, 97.5], axis=0)
+
+
+def rebuilt():
+    """LFW, enrolled with another network and then rebuilt without its photos."""
+    lfw, other = experiment("lfw"), "edgeface" if OPTIONS.network == "dlib" else "dlib"
+    with tempfile.TemporaryDirectory() as folder, connect(OPTIONS.cluster, None) as executor:
+        enroll(entries(lfw.gallery), f"{folder}/old", network=other, pixels=None)
+        morf_dist.rebuild(f"{folder}/old", f"{folder}/new", **chosen_network(), cluster="none")
+        with Searcher(Gallery.open(f"{folder}/new"), executor) as pool:
+            report("LFW, rebuilt", list(pool.trials(entries(lfw.probes), top_k=2)))
 
 
 def small_galleries(title, folds, gallery, size, draws, each):
@@ -241,7 +266,7 @@ def enrolment_photos():
         for model, probes in yale_folds():
             sample = entries(shot for shot in probes[::4] if shot not in chosen)
             with tempfile.TemporaryDirectory() as folder:
-                done = morf_dist.enroll(entries(chosen), folder, model=model, images=False)
+                done = enroll(entries(chosen), folder, model=model)
                 if done.people:
                     with Searcher(Gallery.open(folder), InProcess()) as pool:
                         names = set(pool.gallery.names())
@@ -251,15 +276,35 @@ def enrolment_photos():
             report("  the others' probes", rows)
 
 
+# The set of each row, and what is done to its enrolled photos and to its probes.
+ROWS = {
+    **{
+        name: (name, alignment.untouched, alignment.untouched)
+        for name in ("yale-a", "orl", "lfw", "yale-b")
+    },
+    "cut-48": ("yale-b", alignment.cut_48, alignment.cut_48),
+    "tight-32": ("yale-b", alignment.tight_32, alignment.tight_32),
+    "frames": ("yale-b", alignment.untouched, alignment.in_frame),
+}
+PEERS = {
+    "peer": lambda _: peers.EdgeFacePeer(Path(os.environ["MORF_NETWORKS"])),
+    "helped": lambda _: peers.HelpedPeer(Path(os.environ["MORF_NETWORKS"])),
+    "aligned": lambda _: peers.AlignedPeer(Path(os.environ["MORF_NETWORKS"])),
+    "dlib": lambda name: peers.DlibPeer(aligned=name == "yale-b"),
+}
 PARTS = {
-    "yale-b": lambda: yale_b("Yale B"),
+    "peers": report_peers,
+    **{
+        row: partial(yale_b, row, *changes)
+        for row, (name, *changes) in ROWS.items()
+        if name == "yale-b"
+    },
     "aligned": lambda: yale_b("Yale B, --align none", align="none"),
+    "unrelit": lambda: yale_b("Yale B, --relight none", relight="none"),
+    "network": lambda: yale_b("Yale B, the network alone", matcher="network"),
     "blocks": blocks_by_command,
-    "dlib": dlib_yale_b,
-    "cut-48": lambda: yale_b("Yale B, cut, 48 px", alignment.cut_48, alignment.cut_48),
-    "tight-32": lambda: yale_b("Yale B, tight, 32 px", alignment.tight_32, alignment.tight_32),
-    "frames": lambda: yale_b("Yale B in frames", probes=alignment.in_frame),
     "ordinary": ordinary,
+    "rebuilt": rebuilt,
     "strangers": strangers,
     "enrolment-photos": enrolment_photos,
 }
@@ -270,7 +315,11 @@ if __name__ == "__main__":
     parser.add_argument("pictures", type=Path, help="a folder of pictures without faces")
     parser.add_argument("work", type=Path, help="where fold models are kept")
     parser.add_argument("parts", nargs="*", default=list(PARTS), help=", ".join(PARTS))
+    parser.add_argument("--network", default="dlib")
+    parser.add_argument("--pixels")
+    parser.add_argument("--cluster", default="local")
     OPTIONS = alignment.OPTIONS = parser.parse_args()
-    with connect("local", None):
+    cv2.setNumThreads(1)
+    with connect(OPTIONS.cluster, None):
         for part in OPTIONS.parts:
             PARTS[part]()

@@ -130,7 +130,7 @@ def gallery_of(people):
         shutil.copytree(OPTIONS.work / f"gallery-{max(smaller)}", path, copy_function=os.link)
     photos, seen = entries(experiment("yale-b").gallery) + lfw()[0], set(model.trained_on)
     real = [photo for photo in photos if photo.subject not in seen]
-    held = morf_dist.enroll(real[:people], path, model=model, images=False, cluster="local").people
+    held = accuracy.enroll(real[:people], path, model=model, cluster="local").people
     for start in range(max(held, len(real)), people, SOURCE_BATCH):
         with tempfile.TemporaryDirectory(dir=OPTIONS.work) as source, connect("local", None) as ray:
             batch = range(start, min(start + SOURCE_BATCH, people))
@@ -263,6 +263,7 @@ if __name__ == "__main__":
     parser.add_argument("work", type=Path, help="where models and the gallery are kept")
     parser.add_argument("parts", nargs="*", default=list(PARTS), help=", ".join(PARTS))
     parser.add_argument("--people", type=int, nargs="+", default=[1000, 100_000])
+    parser.set_defaults(network="dlib", pixels=None, cluster="local")
     OPTIONS = accuracy.OPTIONS = parser.parse_args()
     OPTIONS.work.mkdir(exist_ok=True)
     with connect("local", None), threadpool_limits(1):
