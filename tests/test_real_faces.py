@@ -1,5 +1,8 @@
 """The product on real people whom its model has not seen."""
 
+from dataclasses import replace
+from itertools import cycle
+
 import numpy as np
 import pytest
 
@@ -7,12 +10,14 @@ import morf_dist
 from morf_dist.core.model import default_model
 from morf_dist.core.pca import combine
 from morf_dist.faces.alignment import main_face
-from morf_dist.inputs.decoding import decode
+from morf_dist.gallery.gallery import Gallery
+from morf_dist.inputs.decoding import decode, encode
 from morf_dist.inputs.sources import list_source
 from morf_dist.matching.block_features import ShiftedBlocks, blocks_of, quantised_detail
 from morf_dist.relighting.morf.paper_form import Morf
 from morf_dist.relighting.morf.warps import warped
 from tests.benchmarks import relighting
+from tests.benchmarks.strangers import tight_32
 
 
 @pytest.fixture(scope="module")
@@ -75,3 +80,32 @@ def test_the_default_bases_do_not_reproduce_the_training_photos(yale):
         face, rebuilt = np.clip([face, rebuilt], 0, 255).astype(np.uint8)
         likeness += [*ShiftedBlocks(quantised_detail(face)).correlate(blocks_of(rebuilt[None]))]
     assert max(likeness) < 0.7
+
+
+def strangers_named(gallery, probes):
+    results = morf_dist.identify(gallery, probes, cluster="none")
+    return np.mean([result.subject is not None for result in results])
+
+
+def test_children_are_not_taken_for_each_other(real_faces, tmp_path):
+    people = list(list_source(real_faces / "fairface/test.csv", labelled=True))
+    children = [entry for entry in people if entry.columns["age"] in ("0-2", "3-9")]
+    enrolled = [entry for entry in people[:80] if entry not in children] + children[:20]
+    morf_dist.enroll(enrolled, tmp_path, images=False, main_face=True, cluster="none")
+    assert strangers_named(tmp_path, children[20:320]) < 0.04
+
+
+def test_small_tight_crops_are_not_taken_for_each_other(real_faces, tmp_path):
+    def cut(entry):
+        small = tight_32((0.14, 0.3, 0.14, 0.12), decode(entry.read()), None)
+        return replace(entry, data=encode(small, "PNG"), stamp="")
+
+    crops = [cut(entry) for entry in list_source(real_faces / "orl", labelled=True)]
+    ordinary = list(list_source(real_faces / "fairface/test.csv", labelled=True))[:100]
+    enrolled, probes = crops[:100:10], crops[100::3]
+    morf_dist.enroll(ordinary + enrolled, tmp_path, images=False, main_face=True, cluster="none")
+    assert strangers_named(tmp_path, probes) < 0.04
+    with morf_dist.open_gallery(tmp_path, cluster="none") as gallery:
+        names = {entry.subject for entry in enrolled} & set(Gallery.open(tmp_path).names())
+        claims = zip(cycle(sorted(names)), probes)
+        assert np.mean([bool(gallery.verify(*claim).subject) for claim in claims]) < 0.04

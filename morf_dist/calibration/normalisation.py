@@ -35,6 +35,9 @@ class Comparisons(NamedTuple):
     """(people, channels)."""
     lowest_mean: Array | float = 0.0
     """For an absolute channel: the cohort cannot put strangers' mean below this."""
+    usual_mean: Array | float = 0.0
+    widening: float = 0.0
+    """For such a channel: the share by which the spread grows, per spread above `usual_mean`."""
 
 
 class Scale(NamedTuple):
@@ -145,6 +148,9 @@ def _standardiser(means: Array, covariance: Array, cohort: Comparisons) -> Scale
     mean = (MEAN_WEIGHT * (cohort.traits @ means) + others.sum(axis=0)) / (
         MEAN_WEIGHT + len(others)
     )
+    risen = np.maximum(mean - cohort.usual_mean, 0) / np.sqrt(np.diag(covariance))
+    widened = 1 + cohort.widening * risen * cohort.absolute
+    covariance = covariance * np.outer(widened, widened)
     # A probe unlike most of the cohort is no less like its own look-alikes. So in an absolute
     # channel a cohort can only raise the bar, by its mean or by its scatter.
     deviations = others - mean

@@ -35,6 +35,8 @@ class Profile:
     Its rows are the probe's flaws and tightness; its columns a constant and the photo's flaws.
     """
     crowding: Crowding | None = None
+    widening: float = 0.0
+    """By what share the spread grows, for each spread by which strangers' mean has risen."""
 
 
 @cache
@@ -62,6 +64,7 @@ def fitted_profile(network: Network, fitted: Model) -> Profile | None:
         part["tail"],
         part["shared_flaws"],
         Crowding(**fitted.part(f"{network.name}-crowding")),
+        float(part["widening"]),
     )
 
 

@@ -99,14 +99,18 @@ class Scorer:
         cohort = comparisons(self._matcher, query, ())
         raw = np.eye(rows.shape[1], len(cohort.shares))
         crowding, flaws = self._expected(query, raw.shape)
-        expected, flawed = crowding + flaws, _affine(flaws, rows)
+        expected = crowding + flaws
         if self.profile and len(rows):
             expected += self._source_effect(query, self.profile, rows)
-        cohort = cohort._replace(
-            evidence=rows @ raw - _affine(expected, rows),
-            # Flaws that the whole cohort shares are already in its mean.
-            lowest_mean=-flawed.sum(axis=0) / max(len(rows), 1),
-        )
+            average = rows.mean(axis=0)
+            # Flaws that the whole cohort shares are already in its mean. And where crowding is
+            # low, the mean rises without the strangers being any more alike than usual.
+            lowest = -_affine(flaws, average)
+            usual = lowest + max(self.profile.mean - _affine(crowding, average)[0], 0)
+            cohort = cohort._replace(
+                lowest_mean=lowest, usual_mean=usual, widening=self.profile.widening
+            )
+        cohort = cohort._replace(evidence=rows @ raw - _affine(expected, rows))
         scale, calibration = Scale(cohort.shares, 0.0), self._calibration_for(cohort)
         if calibration:
             scale = calibration.scale(_without_namesakes(calibration, cohort, people))

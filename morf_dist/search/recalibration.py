@@ -3,6 +3,7 @@
 The labels are checked first, and a fit is stored only if it does well on people held out from it.
 """
 
+import re
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -122,7 +123,9 @@ def _check_spelling(labels: Collection[str], names: Collection[str]) -> None:
     """A label that is nobody's name stands for a stranger, so a near miss must not pass as one."""
 
     def loosely(name: str) -> str:
-        return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name).casefold()))
+        letters = unicodedata.normalize("NFKD", name).casefold()
+        plain = "".join(letter for letter in letters if not unicodedata.combining(letter))
+        return " ".join(re.findall(r"[^\W_]+", plain)) or name
 
     strangers = {loosely(label): label for label in labels if label not in names}
     if misspelt := sorted((strangers[key], n) for n in names if (key := loosely(n)) in strangers):
@@ -175,8 +178,8 @@ def _held_out_trials(
 
 
 def _is_worse(before: Rates, after: Rates, fpir: float) -> bool:
-    """Right names may be given up only to mend a broken rate, and never most of them."""
-    if after.strangers_named > before.strangers_named and after.breaks(fpir):
-        return True
-    mends = before.breaks(fpir) and after.strangers_named < before.strangers_named
-    return after.named < (before.named / 2 if mends else before.named)
+    """Right names may be given up only for fewer wrong ones: a few, or more to mend the rate."""
+    if after.strangers_named >= before.strangers_named:
+        rises = after.strangers_named > before.strangers_named and after.breaks(fpir)
+        return rises or after.named < before.named
+    return after.named < before.named * (0.5 if before.breaks(fpir) else 0.95)

@@ -62,6 +62,7 @@ def fit_profiles(reference: Reference, matchers: Sequence[NetworkMatcher]) -> Mo
             [np.add.outer(attraction[a], attraction[b]).ravel() for a, b in lines]
         )
         part = _fit_profile(_among(originals, spread * crowding(originals)), likeness - both, flaws)
+        part["widening"] = _fit_widening(reference.sources, units, attraction, part)
         arrays = {key: np.asarray(value, np.float32) for key, value in asdict(crowding).items()}
         fitted = fitted.with_part(name, part).with_part(f"{name}-crowding", arrays)
         uncrowded.append(_fit_profile(_among(originals, np.zeros(len(originals))), likeness, flaws))
@@ -135,6 +136,16 @@ def _fit_profile(ordinary: Array, lined_up: Array, flaws: Array) -> dict[str, Ar
         "tail": np.array([start, (far - start) / np.log(TAIL / FAR_TAIL)]),
         "shared_flaws": weights.reshape(flaws.shape[1:]),
     }
+
+
+def _fit_widening(sources: Array, units: Array, attraction: Array, part: dict[str, Array]) -> Array:
+    """How the distance from strangers' mean to their tail grows with the mean, across sources."""
+    groups = (sources == number for number in np.unique(sources[sources != ORIGINAL]))
+    pairs = [_among(units[group], attraction[group]) for group in groups if group.sum() > 2]
+    means = (np.array([each.mean() for each in pairs]) + np.log(part["distance"])) / part["spread"]
+    reaches = np.array([np.quantile(each, 1 - TAIL) - each.mean() for each in pairs])
+    growth = reaches / (part["spread"] * part["tail"][0]) - 1
+    return np.maximum(means @ growth / (means @ means), 0)
 
 
 def _fit_blocks(reference: Reference, lines: Sequence[LineUp], flaws: Array) -> Array:

@@ -14,7 +14,7 @@ from morf_dist.matching.fused import Fused
 from morf_dist.matching.recogniser import Recogniser
 
 Named = Sequence[tuple[str, Face]]
-CALIBRATED = ("resnet", "blocks", "fused")
+CALIBRATED = ("blocks", "fused")
 
 
 def compare_strangers(model: Model, gallery: Named, probes: Named) -> dict[str, list[Comparisons]]:
@@ -34,7 +34,6 @@ def compare_strangers(model: Model, gallery: Named, probes: Named) -> dict[str, 
         query, others = queries.pop(0), [person.name != name for person in people]
         network = fused.by_network.evidence(query.network, for_network)[others]
         blocks = fused.blocks.evidence(query.blocks, for_blocks)[others]
-        rows["resnet"].append(comparisons(fused.by_network, query.network, network))
         rows["blocks"].append(comparisons(fused.blocks, query.blocks, blocks))
         rows["fused"].append(comparisons(fused, query, np.hstack([network, blocks])))
     return rows

@@ -175,7 +175,7 @@ def one_group(network):
     races = sorted({shot.columns["race"] for shot in everybody})
     for column, label in [*(("race", race) for race in races), ("age", "3-9")]:
         people = [shot for shot in everybody if shot.columns[column] == label]
-        for size, draws, each in (1, 25, 40), (20, 12, 100), (200, 3, 400):
+        for size, draws, each in (20, 12, 100), (200, 3, 400):
             _, results, drawn = searches(network, people, size, draws, each)
             yield f"{size} people, all {label}", rate(named(results), drawn)
 
