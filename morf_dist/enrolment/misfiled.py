@@ -25,6 +25,8 @@ from morf_dist.networks.edgeface import EdgeFace
 _NEEDED_BY_NETWORK, _NEEDED = {DlibResNet.name: 1.45, EdgeFace.name: 2.8}, 0.3
 # A photo that scores this well may vouch for further ones.
 _CERTAIN = 4.5
+# Up to this much more is asked of many photos of one face: they are not all poor by chance.
+_OF_MANY = 2.0
 # How much less is asked in the harshest light, of the smallest face, and of the poorest photo.
 _HARSH, _COARSE, _POOR = 4.0, 1.0, 2.0
 _MOST_REFERENCES = 256
@@ -36,7 +38,7 @@ _NESTED = "; if {1} is a folder of people, enrol that folder itself"
 
 
 class MisfiledPhotos:
-    """The verdict depends on the name's photos alone, and so not on the order of enrolment."""
+    """The verdict depends on the name's photos alone, whoever else the gallery holds."""
 
     def __init__(self, matcher: Matcher) -> None:
         self._scorer = EmbeddingScorer(matcher, np.empty((0, 0), np.float32))
@@ -45,7 +47,7 @@ class MisfiledPhotos:
     def find(
         self, name: str, stored: Sequence[Photo], new: Sequence[Photo], paths: Mapping[str, str]
     ) -> dict[str, str]:
-        """Why each of the `new` photos that must be rejected is, by digest, as `paths` are.
+        """The reason for each of the `new` photos that must be rejected. Keys are digests.
 
         `stored` photos say who the person is. Without any, it is whoever is in most of the photos.
         """
@@ -58,7 +60,7 @@ class MisfiledPhotos:
         home = next((up for up in files[0].parents if up.name == name), None)
         own = _own_subfolders(home, files, belongs)
         # However many photos its first person has, a folder of people's folders is nobody's.
-        if not stored and 2 * sum(own) <= len(own) > 1:
+        if not stored and len(own) > 1 and 2 * sum(own) <= len(own):
             belongs[:] = False
         reason = _OTHER if stored or belongs.any() else _MIXED
         nested = home and (not all(own) if len(own) > 1 else reason == _MIXED and len(new) > 2)
@@ -113,7 +115,9 @@ class _Likeness:
         allowances = np.maximum(self._allowances, self._allowances[group].min())
         own = self._support(group) + allowances
         fellows = (self._scores >= _CERTAIN) & ~group[self._references]
-        return (own + fellows @ own[self._references]) / (1 + fellows.sum(axis=1))
+        count = np.maximum(fellows.sum(axis=1), 1)
+        mean = np.where(fellows.any(axis=1), fellows @ own[self._references] / count, own)
+        return mean - _OF_MANY * (1 - 1 / count)
 
 
 def _grown(group: Array, passing: Callable[[Array], Array]) -> Array:

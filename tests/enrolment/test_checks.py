@@ -3,6 +3,7 @@
 Most tests use noise for photos, and a network that reads a person's number from them.
 """
 
+import shutil
 from contextlib import nullcontext
 
 import numpy as np
@@ -262,3 +263,10 @@ def test_real_faces(real_faces, tmp_path):
     done = morf_dist.enroll(photos | {"again": orl(2, 4, 5)}, tmp_path, images=False)
     assert [reject.path for reject in done.rejects] == [str(orl(10, 1)[0])]
     assert pairs(done) == [("again", "s2")]
+
+
+def test_a_real_folder_of_people_is_rejected_though_they_are_alike(real_faces, tmp_path):
+    source = tmp_path / "in"
+    shutil.copytree(real_faces / "lfw_colour", source / "staff")
+    done = morf_dist.enroll(source, tmp_path / "g", images=False, main_face=True)
+    assert not done.people and "is a folder of people" in done.rejects[-1].reason
