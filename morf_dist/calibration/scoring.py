@@ -28,8 +28,8 @@ from morf_dist.matching.matcher import Matcher, matcher_name
 
 # Marks a stored calibration that was fitted after a network's profile had been applied.
 _AFTER_PROFILE = "after_profile"
-# In spreads of a network's evidence. Copies of ordinary photos cannot teach it, so it is a margin.
-_ONE_CAMERA = 2.5
+# In powers of ten. Copies of ordinary photos cannot teach it, so it is a margin.
+_ONE_CAMERA = 3
 
 
 def calibration_key(matcher: str) -> str:
@@ -147,7 +147,8 @@ class Scorer:
         They may come from one camera, whose strangers are alike in ways that the cohort can't show.
         """
         _, coarseness, tightness = query.conditions
-        effects = [_ONE_CAMERA * profile.spread * (coarseness + tightness) / 2]
+        decade = profile.spread * profile.tail[1] * np.log(10)
+        effects = [_ONE_CAMERA * decade * (coarseness + tightness) / 2]
         if isinstance(self._matcher, Fused):
             learned = _fused_calibration(self._matcher.model).means[2:, 1]
             effects.append(max(learned @ (coarseness, tightness), 0))

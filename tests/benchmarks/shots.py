@@ -91,6 +91,11 @@ class Relit:
             self._people[shot.key] = self._recogniser.person(shot.subject, [photo])
         return self._people[shot.key]
 
+    def can_enrol(self, shot):
+        with suppress(Rejected):
+            return bool(self.person(shot))
+        return False
+
     def query(self, shot):
         if shot.key not in self._queries:
             query = self._recogniser.matcher.query(shot.crop, shot.conditions)

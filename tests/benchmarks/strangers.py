@@ -9,6 +9,7 @@ import argparse
 import tempfile
 from collections import defaultdict
 from functools import cache, partial
+from itertools import islice
 from pathlib import Path
 
 import cv2
@@ -134,9 +135,9 @@ def searches(network, people, size, draws, each):
     """Strangers among `people` against random galleries of the others: shots, results, draws."""
     random, rows = np.random.default_rng(size), []
     # Relighting is the slow step, so the enrolled come from one half.
-    pool = people[: max(size, len(people) // 2)]
+    pool = people[: max(size + 200, len(people) // 2)]
     for draw in range(max(round(draws * OPTIONS.effort), 2)):
-        gallery = shuffled(pool, random)[:size]
+        gallery = list(islice(filter(relit(None).can_enrol, shuffled(pool, random)), size))
         names = {shot.subject for shot in gallery}
         probes = [shot for shot in shuffled(people, random) if shot.subject not in names][:each]
         bench(network).enrol_only(gallery)
@@ -147,6 +148,10 @@ def searches(network, people, size, draws, each):
 
 def named(results):
     return np.array([result.subject is not None for result in results])
+
+
+def is_right(shot, result):
+    return result.subject == shot.subject
 
 
 def sizes(network):
@@ -184,6 +189,7 @@ def mixed(network):
     for title, count in MIXED.items():
         for ordinary, draws in (100, 8), (836, 4):
             random, searched, verified, drawn = np.random.default_rng(0), [], [], []
+            known = []
             for fold, own in unseen(title):
                 for _ in range(draws):
                     odd = shuffled(firsts(own), random)[:count]
@@ -194,9 +200,14 @@ def mixed(network):
                     gallery.enrol_only(others + odd)
                     searched += gallery.identify(probes)
                     verified += [gallery.verify(s, str(random.choice(names))) for s in probes]
+                    keys = {shot.key for shot in odd}
+                    mates = [s for s in own if s.subject in names and s.key not in keys][::5]
+                    known += map(is_right, mates, gallery.identify(mates))
                     drawn += [max(drawn, default=-1) + 1] * len(probes)
             yield f"{ordinary} of LFW and {title}, identify", rate(named(searched), drawn)
             yield f"{ordinary} of LFW and {title}, verify", rate(named(verified), drawn)
+            if known:
+                yield f"{ordinary} of LFW and {title}, the enrolled named", f"{np.mean(known):.0%}"
 
 
 def enrolled(title, network):
