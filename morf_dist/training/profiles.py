@@ -33,8 +33,9 @@ NEAREST_SHARE = 0.005
 CLUSTERS, SMALLEST_CLUSTER = 192, 30
 # The first guess at a tail is a straight line from the share TAIL down to this one.
 FAR_TAIL = 1e-4
-# Where 1% is promised, an unknown network aims lower, in case it is worse than the known ones.
-UNKNOWN_RATE = 0.006
+# Where 1% is promised, some aim lower. The reference was thinned of the pairs that EdgeFace finds
+# most alike, and an unknown network may be worse than the known ones.
+RATES = {"edgeface": 0.007, UNKNOWN: 0.006}
 _RIDGE, _ROWS_AT_ONCE, _TAIL_FACES = 100, 1000, 4000
 
 
@@ -76,10 +77,11 @@ def _with_fitted_tails(
 ) -> Model:
     fitted, as_unknown = guessed, []
     for matcher in matchers:
-        tail = fit_tail(matcher, reference, partial(find_profile, matcher, fitted=guessed), TAIL)
-        fitted = fitted.with_part(matcher.face_network.name, {"tail": tail})
+        name, first = matcher.face_network.name, partial(find_profile, matcher, fitted=guessed)
+        tail = fit_tail(matcher, reference, first, RATES.get(name, TAIL))
+        fitted = fitted.with_part(name, {"tail": tail})
         estimated = partial(estimated_profile, matcher, fitted=guessed)
-        as_unknown.append(fit_tail(matcher, reference, estimated, UNKNOWN_RATE))
+        as_unknown.append(fit_tail(matcher, reference, estimated, RATES[UNKNOWN]))
     return fitted.with_part(UNKNOWN, {"tail": np.max(as_unknown, axis=0)})
 
 
