@@ -85,8 +85,15 @@ def enrol():
     theirs = dlib(photos[::2])
     for images in (True, False):
         with tempfile.TemporaryDirectory(dir=OPTIONS.work) as folder:
-            morf_dist.enroll(photos[:64], f"{folder}/warm", cluster="local")
-            taken = seconds(morf_dist.enroll, photos, f"{folder}/g", images=images, cluster="local")
+            morf_dist.enroll(photos[:64], f"{folder}/warm", cluster="local", main_face=True)
+            taken = seconds(
+                morf_dist.enroll,
+                photos,
+                f"{folder}/g",
+                images=images,
+                cluster="local",
+                main_face=True,
+            )
         ours = len(photos) / taken
         print(f"enrol, images {images}: {ours:.0f}/s, dlib {theirs:.0f}/s, {ours / theirs:.2f}x")
 
