@@ -13,15 +13,18 @@ class EdgeFace(Network):
     stranger_distance, stranger_spread = 1.41, 0.038
     weaknesses = Weaknesses(0.3, 0.15, 0.1)
 
-    def __init__(self, file: NetworkFile) -> None:
+    def __init__(self, file: NetworkFile, exact: bool = False) -> None:
+        """Unless `exact`, most of its arithmetic is in 8 bits."""
+
         def converted() -> bytes:
             from morf_dist.networks.checkpoint import read_state_dict
             from morf_dist.networks.edgeface_graph import edgeface_graph
 
-            return edgeface_graph(read_state_dict(file.weights))
+            return edgeface_graph(read_state_dict(file.weights), exact)
 
-        self._session = session(cached_graph(f"edgeface-1-{file.digest[:16]}", converted))
+        name = f"edgeface-2-{32 if exact else 8}-{file.digest[:16]}"
+        self._session = session(cached_graph(name, converted))
 
     def run(self, images: Array) -> Array:
-        # One face's feature maps stay in the processor's cache, and a batch's would not.
+        # One at a time, so that no face's 8-bit ranges depend on another's.
         return np.concatenate([self._session.run(None, {"images": i[None]})[0] for i in images])

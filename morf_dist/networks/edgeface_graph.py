@@ -11,15 +11,20 @@ import numpy as np
 
 from morf_dist.core.arrays import Array
 from morf_dist.core.face import ARCFACE_FRAME
-from morf_dist.networks.graph_builder import GraphBuilder
+from morf_dist.core.onnx_runtime import GREATEST_WEIGHT
+from morf_dist.networks.graph_builder import RUNTIME_OPERATORS, GraphBuilder
 
 _BLOCKS_BY_STAGE = (3, 3, 9, 3)
 _HEADS = 4
 
 
-def edgeface_graph(state: Mapping[str, Any]) -> bytes:
-    """A model from `images` (n, 112, 112, 3) uint8 to `embeddings` (n, 512) float32."""
-    net = _EdgeNeXt({name.removeprefix("model."): value for name, value in state.items()})
+def edgeface_graph(state: Mapping[str, Any], exact: bool) -> bytes:
+    """A model from `images` (n, 112, 112, 3) uint8 to `embeddings` (n, 512) float32.
+
+    Unless `exact`, its perceptrons run in 8 bits, with ranges that all n images share.
+    """
+    weights = {name.removeprefix("model."): value for name, value in state.items()}
+    net = _EdgeNeXt(weights) if exact else _EightBitEdgeNeXt(weights)
     x = net.node("Sub", net.node("DequantizeLinear", "images", _float(1 / 127.5)), _float(1))
     x = net.norm(net.downsample(x, "stem.0"), "stem.1")
     for stage, blocks in enumerate(_BLOCKS_BY_STAGE):
@@ -47,7 +52,7 @@ class _EdgeNeXt(GraphBuilder):
         return self.node("LayerNormalization", x, *self._weights(name), epsilon=1e-6)
 
     def linear(self, x: str, name: str, gain: Array | int = 1) -> str:
-        weights, biases = self._state[f"{name}._packed_params._packed_params"]
+        weights, biases = self._matrix(name)
         return self.node("Add", self.node("MatMul", x, weights.T * gain), biases * gain)
 
     def downsample(self, x: str, name: str) -> str:
@@ -108,6 +113,29 @@ class _EdgeNeXt(GraphBuilder):
 
     def _weights(self, name: str) -> tuple[Array, Array]:
         return self._state[f"{name}.weight"], self._state[f"{name}.bias"]
+
+    def _matrix(self, name: str) -> tuple[Array, Array]:
+        return self._state[f"{name}._packed_params._packed_params"]
+
+
+class _EightBitEdgeNeXt(_EdgeNeXt):
+    def perceptron(self, x: str, name: str) -> str:
+        # The norm's gain and shift move into the weights, so all channels fill one 8-bit range.
+        (gain, shift), (weights, biases) = (
+            self._weights(f"{name}.norm"),
+            self._matrix(f"{name}.mlp.fc1"),
+        )
+        x = self.node("LayerNormalization", x, np.ones_like(gain), epsilon=1e-6)
+        x = self._product(x, (weights * gain).T, biases + weights @ shift)
+        x = self.node("FastGelu", x, domain=RUNTIME_OPERATORS)
+        gain, (weights, biases) = self._state[f"{name}.gamma"], self._matrix(f"{name}.mlp.fc2")
+        return self._product(x, weights.T * gain, biases * gain)
+
+    def _product(self, x: str, weights: Array, biases: Array) -> str:
+        steps = np.abs(weights).max(axis=0) / GREATEST_WEIGHT + np.float32(1e-12)
+        whole, zeros = np.rint(weights / steps).astype(np.int8), np.zeros(len(steps), np.int8)
+        inputs = x, whole, steps, zeros, biases
+        return self.node("DynamicQuantizeMatMul", *inputs, domain=RUNTIME_OPERATORS)
 
 
 def _position_code(side: int) -> Array:

@@ -6,6 +6,9 @@ from onnx import TensorProto, helper, numpy_helper
 
 from morf_dist.core.arrays import Array
 
+RUNTIME_OPERATORS = "com.microsoft"
+"""The domain of the operators that ONNX Runtime adds to the standard ones."""
+
 
 class GraphBuilder:
     def __init__(self) -> None:
@@ -28,7 +31,7 @@ class GraphBuilder:
             [helper.make_tensor_value_info("embeddings", TensorProto.FLOAT, ("n", width))],
             self._constants,
         )
-        opsets = [helper.make_opsetid("", opset)]
+        opsets = [helper.make_opsetid("", opset), helper.make_opsetid(RUNTIME_OPERATORS, 1)]
         return helper.make_model(graph, ir_version=9, opset_imports=opsets).SerializeToString()
 
     def _constant(self, value: Array) -> str:

@@ -19,9 +19,13 @@ def test_the_converted_checkpoint_equals_the_reference_export(real_networks, tmp
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     colours = np.stack([photos_of(person)[:4] for person in range(3)], axis=-1)
     faces = [cut_face(photo, np.eye(2, 3)) for photo in colours]
-    ours = EdgeFace(network_file("edgeface")).embed(faces)
+    ours = EdgeFace(network_file("edgeface"), exact=True).embed(faces)
     reference = open_network(network_file(real_networks / "edgeface_xs.onnx")).embed(faces)
     np.testing.assert_allclose(unit_rows(ours), reference, atol=1e-5)
+
+    quick = EdgeFace(network_file("edgeface"))
+    assert np.vecdot(unit_rows(quick.embed(faces)), reference).min() > 0.97
+    np.testing.assert_array_equal(quick.embed(faces)[1:2], quick.embed(faces[1:2]))
 
 
 def test_no_code_in_a_checkpoint_is_run(tmp_path):
