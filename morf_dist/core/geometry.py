@@ -1,9 +1,16 @@
-"""Affine maps, as (2, 3) arrays acting on (x, y) pixel centres, and resampling through them."""
+"""Affine maps, as (2, 3) arrays acting on (x, y) pixel centres, and resampling through them.
+
+Single maps are worked out in Python's own numbers, which for six of them is faster than NumPy.
+"""
+
+import math
 
 import cv2
 import numpy as np
 
 from morf_dist.core.arrays import Array
+
+_AS_COMPLEX = np.array([1, 1j])
 
 
 def apply(transform: Array, points: Array) -> Array:
@@ -13,19 +20,27 @@ def apply(transform: Array, points: Array) -> Array:
 
 def compose(outer: Array, inner: Array) -> Array:
     """The map that applies `inner`, then `outer`."""
-    return np.column_stack([outer[:, :2] @ inner[:, :2], apply(outer, inner[:, 2])])
+    (a, b, c), (d, e, f) = inner.tolist()
+    return np.array(
+        [(x * a + y * d, x * b + y * e, x * c + y * f + z) for x, y, z in outer.tolist()]
+    )
 
 
 def similarity(source: Array, target: Array) -> Array:
     """The turn, zoom and shift that takes `source` (N, 2) closest to `target`."""
-    start, end = source @ (1, 1j), target @ (1, 1j)
-    centred = start - start.mean()
-    turn = np.vdot(centred, end) / np.vdot(centred, centred)
-    shift = end.mean() - turn * start.mean()
+    start, end = (source @ _AS_COMPLEX).tolist(), (target @ _AS_COMPLEX).tolist()
+    middle = sum(start) / len(start)
+    moment = sum((old - middle).conjugate() * new for old, new in zip(start, end, strict=True))
+    turn = moment / sum(abs(old - middle) ** 2 for old in start)
+    return turning(turn, sum(end) / len(end) - turn * middle)
+
+
+def turning(turn: complex, shift: complex) -> Array:
+    """The map that takes a point z, as a complex number, to `turn` * z + `shift`."""
     return np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])
 
 
-def resizing(source: tuple[int, ...], target: tuple[int, ...]) -> Array:
+def resizing(source: tuple[float, ...], target: tuple[float, ...]) -> Array:
     """The map that lays an image of shape `source` over one of shape `target`, edge on edge."""
     x, y = target[1] / source[1], target[0] / source[0]
     return np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2]])
@@ -43,13 +58,13 @@ def resample(image: Array, transform: Array, shape: tuple[int, int]) -> Array:
     To shrink, it is cut at a whole multiple of its size and then averaged, so nothing aliases.
     """
     scale = scale_of(transform)
-    multiple = max(1, int(np.ceil(scale - 0.25)))
+    multiple = max(1, math.ceil(scale - 0.25))
     fine = (shape[0] * multiple, shape[1] * multiple)
     cut = cv2.warpAffine(
         image,
-        compose(transform, resizing(fine, shape)),
+        transform if multiple == 1 else compose(transform, resizing(fine, shape)),
         fine[::-1],
         flags=cv2.WARP_INVERSE_MAP | (cv2.INTER_CUBIC if scale < 1 else cv2.INTER_LINEAR),
         borderMode=cv2.BORDER_REPLICATE,
     )
-    return cv2.resize(cut, shape[::-1], interpolation=cv2.INTER_AREA)
+    return cut if multiple == 1 else cv2.resize(cut, shape[::-1], interpolation=cv2.INTER_AREA)

@@ -1,19 +1,17 @@
 """Search a grey image for upright faces, from the largest down: propose places, refine them."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import compress
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from morf_dist.core.arrays import Array
 from morf_dist.core.face import HEIGHT, WIDTH
 from morf_dist.core.geometry import apply, scale_of
 from morf_dist.faces.finder_networks import PROPOSER_WIDTH, propose, refine
-from morf_dist.faces.framing import centres, head_frame, placement, widths, working_frame
+from morf_dist.faces.framing import Frame, head_frame, placement, working_frame
 from morf_dist.faces.pyramid import Pyramid
 
 # Log odds that a guess needs from the proposer, and in the end, if it fills the image.
@@ -27,7 +25,7 @@ _HIGHEST_BAR = 5.5
 # How far short of certain a guess may fall after each quick look by the refiner.
 _PLAUSIBLE = (-4.0, -2.0, -2.0, -1.0, -1.0, -1.0)
 # A frame rests once a look moves its corners by less than this share of its width.
-_REST = 0.05
+_REST = 0.1
 # A frame that fits badly has low confidence, so the search goes on in case another fits better.
 _SURE = 0.9
 # Levels of the pyramid are for faces of this width times a power of the step.
@@ -35,7 +33,7 @@ _USUAL_WIDTH, _STEP = 26, 2**0.5
 # Two frames are of one face if their centres are within this share of the wider one's width.
 _SAME_PLACE = 0.6
 _BATCH = 64
-_CORNERS = np.array([(x, y, 1) for x in (4, WIDTH - 5) for y in (4, HEIGHT - 5)]).T
+_CORNERS = [complex(x, y) for x in (4, WIDTH - 5) for y in (4, HEIGHT - 5)]
 
 
 @dataclass(frozen=True)
@@ -66,7 +64,7 @@ class Detection:
         )
 
     def lies_within(self, shape: tuple[int, ...]) -> bool:
-        corners = (self.transform @ _CORNERS).T
+        corners = apply(self.transform, np.array([(each.real, each.imag) for each in _CORNERS]))
         return bool(((corners >= 0) & (corners < shape[1::-1])).all())
 
 
@@ -82,9 +80,9 @@ def detect(grey: Array, narrowest: float, share: float, doubt: float = 0) -> lis
         if width * _STEP**0.5 < max(narrowest, share * found.greatest_prominence):
             break
         needed = _PROPOSED + _PROPOSER_LUCK * _log_chances(grey.shape, width)
-        guesses = propose(pyramid, width, float(needed))
+        guesses = propose(pyramid, width, needed)
         for start in range(0, len(guesses), _BATCH):
-            if len(batch := found.unexplained(guesses[start : start + _BATCH])):
+            if batch := found.unexplained(guesses[start : start + _BATCH]):
                 found.add(_verify(pyramid, batch, doubt))
     return sorted(found.faces, key=lambda face: -face.prominence)
 
@@ -106,20 +104,18 @@ class _Found:
 
     def add(self, faces: list[Detection]) -> None:
         for face in faces:
-            same = _same_place([face.centre], [face.width], self.faces)[0]
-            if all(other.confidence < face.confidence for other in compress(self.faces, same)):
-                self.faces = [*compress(self.faces, ~same), face]
+            same = [other for other in self.faces if _same_place(face, other)]
+            if all(other.confidence < face.confidence for other in same):
+                self.faces = [*(f for f in self.faces if not _same_place(face, f)), face]
 
-    def unexplained(self, guesses: Array) -> Array:
+    def unexplained(self, guesses: list[Frame]) -> list[Frame]:
         """The `guesses` that are not of a sure face."""
-        if not (sure := [face for face in self.faces if face.sure]):
-            return guesses
-        return guesses[~_same_place(centres(guesses) @ (1, 1j), widths(guesses), sure).any(axis=1)]
+        sure = [face for face in self.faces if face.sure]
+        return [guess for guess in guesses if not any(_same_place(guess, face) for face in sure)]
 
 
-def _same_place(middles: ArrayLike, sizes: ArrayLike, faces: list[Detection]) -> Array:
-    apart = abs(np.subtract.outer(middles, [face.centre for face in faces]))
-    return apart < _SAME_PLACE * np.maximum.outer(sizes, [face.width for face in faces])
+def _same_place(one: Frame | Detection, other: Detection) -> bool:
+    return abs(one.centre - other.centre) < _SAME_PLACE * max(one.width, other.width)
 
 
 def _level_widths(shape: tuple[int, ...]) -> Iterator[float]:
@@ -129,47 +125,48 @@ def _level_widths(shape: tuple[int, ...]) -> Iterator[float]:
         steps -= 1
 
 
-def _whole(shape: tuple[int, ...]) -> Array:
+def _whole(shape: tuple[int, ...]) -> list[Frame]:
     height, width = shape
-    return placement(np.array([[width - 1, height - 1]]) / 2, 0.95 * (width * height) ** 0.5)
+    return [placement(complex(width - 1, height - 1) / 2, 0.95 * (width * height) ** 0.5)]
 
 
-def _verify(pyramid: Pyramid, frames: Array, doubt: float) -> list[Detection]:
+def _verify(pyramid: Pyramid, frames: list[Frame], doubt: float) -> list[Detection]:
     """The faces among `frames`. Quick looks move each frame until it rests; a careful one ends."""
-    rested = []
+    rested: list[Frame] = []
     for least in _PLAUSIBLE:
-        margins, landmarks = _look(pyramid, frames, doubt)
-        kept = margins > least
-        if not kept.any():
-            break
-        moved = head_frame(landmarks[kept])
-        resting = np.abs((moved - frames[kept]) @ _CORNERS).max(axis=(1, 2)) < _REST * widths(moved)
-        rested += list(moved[resting])
-        if not len(frames := moved[~resting]):
-            break
-    else:
-        rested += list(frames)
-    if not rested:
-        return []
-    margins, landmarks = _look(pyramid, np.array(rested), doubt, mirror=True)
-    margins, landmarks = margins[margins > 0], landmarks[margins > 0]
-    frames = head_frame(landmarks)
-    confidences, middles, sizes = 1 / (1 + np.exp(-margins)), centres(frames), widths(frames)
-    offsets = (middles + 0.5) / pyramid.shape[::-1] - 0.5
-    prominences = confidences * sizes / (1 + 10 * np.square(offsets).sum(axis=1))
-    numbers = (each.tolist() for each in (confidences, middles @ (1, 1j), sizes, prominences))
-    return list(map(Detection, landmarks, *numbers))
+        looks, moving = _look(pyramid, frames, doubt), list[Frame]()
+        for frame, (margin, landmarks) in zip(frames, looks, strict=True):
+            if margin > least:
+                moved = head_frame(landmarks)
+                (rested if _rests(frame, moved) else moving).append(moved)
+        frames = moving
+    looks = _look(pyramid, rested + frames, doubt, mirror=True)
+    return [_detection(*look, pyramid.shape) for look in looks if look[0] > 0]
+
+
+def _rests(before: Frame, after: Frame) -> bool:
+    shifts = (after.at(corner) - before.at(corner) for corner in _CORNERS)
+    return max(max(abs(shift.real), abs(shift.imag)) for shift in shifts) < _REST * after.width
+
+
+def _detection(margin: float, landmarks: Array, shape: tuple[int, ...]) -> Detection:
+    frame, confidence = head_frame(landmarks), 1 / (1 + math.exp(-margin))
+    across, down = (frame.centre.real + 0.5) / shape[1], (frame.centre.imag + 0.5) / shape[0]
+    prominence = confidence * frame.width / (1 + 10 * ((across - 0.5) ** 2 + (down - 0.5) ** 2))
+    return Detection(landmarks, confidence, frame.centre, frame.width, prominence)
 
 
 def _look(
-    pyramid: Pyramid, frames: Array, doubt: float, *, mirror: bool = False
-) -> tuple[Array, Array]:
+    pyramid: Pyramid, frames: Sequence[Frame], doubt: float, *, mirror: bool = False
+) -> list[tuple[float, Array]]:
     """By how much the log odds of each frame pass what it needs, and its landmarks."""
-    odds, landmarks = refine(pyramid, frames, mirror=mirror)
-    bar = _CERTAIN + _LUCK * _log_chances(pyramid.shape, widths(frames))
-    return odds - np.minimum(bar, _HIGHEST_BAR) - doubt, landmarks
+    if not frames:
+        return []
+    bars = (_CERTAIN + _LUCK * _log_chances(pyramid.shape, frame.width) for frame in frames)
+    seen = zip(refine(pyramid, frames, mirror=mirror), bars, strict=True)
+    return [(odds - min(bar, _HIGHEST_BAR) - doubt, landmarks) for (odds, landmarks), bar in seen]
 
 
-def _log_chances(shape: tuple[int, ...], width: Array | float) -> Array:
+def _log_chances(shape: tuple[int, ...], width: float) -> float:
     """The log of how many faces of this width would fit into the image."""
-    return np.log(np.maximum(1, shape[0] * shape[1] / np.square(width)))
+    return math.log(max(1, shape[0] * shape[1] / width**2))

@@ -1,5 +1,6 @@
 """The face finder's two small networks, and what their outputs mean."""
 
+from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
 from itertools import product
@@ -12,7 +13,7 @@ from morf_dist.core.arrays import Array
 from morf_dist.core.face import ALL_LANDMARKS, WIDTH
 from morf_dist.core.geometry import apply, scale_of
 from morf_dist.core.onnx_runtime import session
-from morf_dist.faces.framing import mirrored, placement
+from morf_dist.faces.framing import Frame, mirrored, placement
 from morf_dist.faces.pyramid import Pyramid, normalise
 
 # The proposer looks for frames about this many pixels wide, once in each square of STRIDE pixels.
@@ -24,30 +25,37 @@ OFFSET_UNIT = 8
 _TILE, _HALO = 200, 6
 
 
-def propose(pyramid: Pyramid, width: float, threshold: float) -> Array:
-    """Head frames (N, 2, 3) of likely faces about `width` pixels wide, the likeliest first."""
+def propose(pyramid: Pyramid, width: float, threshold: float) -> list[Frame]:
+    """Head frames of likely faces about `width` pixels wide, the likeliest first."""
     level, to_image = pyramid.level(width / PROPOSER_WIDTH)
     if min(level.shape) < 2 * STRIDE or (maps := _proposer_maps(level))[0].max() <= threshold:
-        return np.empty((0, 2, 3))
+        return []
     odds = maps[0]
-    rows, columns = np.nonzero((odds > threshold) & (odds >= cv2.dilate(odds, np.ones((3, 3)))))
-    best = np.argsort(-odds[rows, columns], kind="stable")
-    rows, columns = rows[best], columns[best]
-    _, right, down, growth, roll = maps[:, rows, columns]
-    centres = apply(to_image, cell_centre(np.column_stack([columns + right, rows + down])))
-    return placement(centres, PROPOSER_WIDTH * scale_of(to_image) * 2**growth, roll)
+    rows, columns = np.nonzero((odds > threshold) & (odds >= cv2.dilate(odds, None)))
+    peaks = zip(rows.tolist(), columns.tolist(), maps[:, rows, columns].T.tolist(), strict=True)
+    (x_zoom, _, left), (_, y_zoom, top) = to_image.tolist()
+    frames = []
+    for row, column, (_, right, down, growth, roll) in sorted(peaks, key=lambda p: -p[2][0]):
+        x, y = left + x_zoom * cell_centre(column + right), top + y_zoom * cell_centre(row + down)
+        frames.append(
+            placement(complex(x, y), PROPOSER_WIDTH * scale_of(to_image) * 2**growth, roll)
+        )
+    return frames
 
 
-def refine(pyramid: Pyramid, frames: Array, *, mirror: bool = False) -> tuple[Array, Array]:
-    """For each frame, the log odds of a face (N,) and its landmarks in the image (N, 10, 2)."""
-    patches = np.array([pyramid.patch(frame) for frame in frames])
+def refine(
+    pyramid: Pyramid, frames: Sequence[Frame], *, mirror: bool = False
+) -> list[tuple[float, Array]]:
+    """For each frame, the log odds of a face and its landmarks in the image (10, 2)."""
+    maps = [frame.matrix for frame in frames]
+    patches = np.array([pyramid.patch(each) for each in maps])
     outputs = _run("refiner", np.concatenate([patches, patches[..., ::-1]]) if mirror else patches)
     odds, points = outputs[:, 0], landmarks_of(outputs)
     if mirror:
         count = len(frames)
         odds = (odds[:count] + odds[count:]) / 2
         points = (points[:count] + mirrored(points[count:], WIDTH)) / 2
-    return odds, points @ frames[..., :2].swapaxes(1, 2) + frames[:, None, :, 2]
+    return list(zip(odds.tolist(), map(apply, maps, points), strict=True))
 
 
 def landmarks_of(outputs: Array) -> Array:
@@ -55,13 +63,15 @@ def landmarks_of(outputs: Array) -> Array:
     return ALL_LANDMARKS + OFFSET_UNIT * outputs[:, 1:].reshape(len(outputs), -1, 2)
 
 
-def cell_centre(cell: Array) -> Array:
+def cell_centre(cell: Any) -> Any:
     return STRIDE * cell + (STRIDE - 1) / 2
 
 
 def _proposer_maps(level: Array) -> Array:
     """For each cell: log odds, offset right and down, growth and roll; (5, rows, columns)."""
     rows, columns = (side // STRIDE for side in level.shape)
+    if max(rows, columns) <= _TILE:
+        return _run("proposer", normalise(level)[None])[0, :, :rows, :columns]
     maps = np.empty((5, rows, columns), np.float32)
     for row, column in product(range(0, rows, _TILE), range(0, columns, _TILE)):
         top, left = max(row - _HALO, 0), max(column - _HALO, 0)

@@ -5,7 +5,7 @@ import numpy as np
 
 from morf_dist.core.arrays import Array
 from morf_dist.core.face import HEIGHT, WIDTH
-from morf_dist.core.geometry import resample, resizing, scale_of
+from morf_dist.core.geometry import compose, resample, resizing, scale_of
 
 CENTRE = np.array([WIDTH - 1, HEIGHT - 1]) / 2
 
@@ -13,16 +13,17 @@ CENTRE = np.array([WIDTH - 1, HEIGHT - 1]) / 2
 PATCH_SIZE = 48
 _ZOOM = 112 / PATCH_SIZE
 _LEFT, _TOP = CENTRE - _ZOOM * (PATCH_SIZE - 1) / 2
-_PATCH_TO_CROP = np.array([[_ZOOM, 0, _LEFT], [0, _ZOOM, _TOP], [0, 0, 1]])
+_PATCH_TO_CROP = np.array([[_ZOOM, 0, _LEFT], [0, _ZOOM, _TOP]])
 
 _LOG = np.log(np.arange(256, dtype=np.float32) + 3)
+_BLUR = cv2.getGaussianKernel(9, 2, cv2.CV_32F)
 
 
 def normalise(grey: Array) -> Array:
     """The local contrast of a uint8 image, which is alike in light and in shadow."""
     # In place: for a large level, fresh memory costs as much as the arithmetic.
     detail: Array = cv2.LUT(grey, _LOG)
-    spare = cv2.GaussianBlur(detail, (9, 9), 2)
+    spare = cv2.sepFilter2D(detail, -1, _BLUR, _BLUR)
     detail -= spare
     energy: Array = cv2.blur(np.square(detail, out=spare), (7, 7), dst=spare)
     energy += 0.03**2
@@ -44,7 +45,7 @@ class Pyramid:
 
     def patch(self, transform: Array) -> Array:
         """The normalised view of the face whose crop `transform` maps into the image."""
-        to_image = transform @ _PATCH_TO_CROP
+        to_image = compose(transform, _PATCH_TO_CROP)
         octave, step = self._octave(scale_of(to_image))
         return normalise(resample(octave, _zoomed(to_image, 1 / step), (PATCH_SIZE, PATCH_SIZE)))
 
@@ -64,6 +65,4 @@ class Pyramid:
 
 def _zoomed(transform: Array, factor: float) -> Array:
     """`transform`, for a target image that is `factor` times as large."""
-    zoomed = factor * transform
-    zoomed[:, 2] += (factor - 1) / 2
-    return zoomed
+    return compose(resizing((1, 1), (factor, factor)), transform)

@@ -22,7 +22,7 @@ def test_a_wider_network_inherits_the_packaged_one_and_survives_export(tmp_path)
         return np.vstack([model.run(None, {"images": patch[None, None]})[0] for patch in patches])
 
     packaged = files("morf_dist") / "assets" / "face_proposer.onnx"
-    frames = [placement(CENTRE, width) for width in range(80, 240, 10)]
+    frames = [placement(complex(*CENTRE), width).matrix for width in range(80, 240, 10)]
     patches = np.array([Pyramid(face(n)).patch(frame) for n in range(2) for frame in frames])
     torch.manual_seed(0)
     stack = convolutions((16, 2), (40, 2), (40, 1), (32, 1), (48, 1))

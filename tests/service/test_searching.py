@@ -45,8 +45,8 @@ def test_all_faces_gives_a_box_for_each(client):
     frame[50:146, 40:124], frame[50:146, 260:344] = decode(photo(0)), decode(photo(3))
     results = client.post("/identify?all_faces=true", content=encode(frame)).json()["results"]
     assert {(r["subject"], r["box"][0] > 200) for r in results} == {("Ada", False), ("Dara", True)}
-    [result] = client.post("/identify?min_face=150", content=encode(frame)).json()["results"]
-    assert "150 pixels wide" in result["error"]
+    [result] = client.post("/identify?min_face=200", content=encode(frame)).json()["results"]
+    assert "200 pixels wide" in result["error"]
 
 
 def test_an_aligned_face_is_answered_like_its_photo(client):

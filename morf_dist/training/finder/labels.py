@@ -54,7 +54,7 @@ class Labeller:
         faces = [apply(to_photo, face) for face in self._faces(padded)]
         if not faces:
             return None
-        rough = head_frame(np.vstack([_USUAL @ faces[0], faces[0]]))
+        rough = head_frame(np.vstack([_USUAL @ faces[0], faces[0]])).matrix
         views = [self._view(photo, rough, index % 2 == 1, rng) for index in range(_JITTERS)]
         guesses = [guess for guess in views if guess is not None]
         if len(guesses) < _JITTERS / 2:
@@ -75,7 +75,9 @@ class Labeller:
         """The ten landmarks, as the models place them in one random view of `frame`."""
         side = 2 * _VIEW
         centre = side / 2 + rng.normal(0, 3, 2)
-        in_view = placement(centre, WIDTH * rng.uniform(0.95, 1.15), rng.normal(0, 0.06))
+        in_view = placement(
+            complex(*centre), WIDTH * rng.uniform(0.95, 1.15), rng.normal(0, 0.06)
+        ).matrix
         to_photo = compose(frame, cv2.invertAffineTransform(in_view))
         view = cv2.warpAffine(
             photo, to_photo, (side, side), flags=cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR

@@ -54,7 +54,7 @@ def train_proposer(
 
 def _face_view(scene: Scene, rng: np.random.Generator) -> tuple[Array, Array]:
     """A view, and per cell: face (1), none (-1) or unclear (0), then offset, growth and roll."""
-    frame = head_frame(scene.landmarks)
+    frame = head_frame(scene.landmarks).matrix
     growth = rng.uniform(-0.38, 0.38)
     roll = rng.normal(0, 0.12 if rng.random() < 0.7 else 0.3)
     turn = np.array([[np.cos(roll), np.sin(roll)], [-np.sin(roll), np.cos(roll)]])

@@ -21,6 +21,7 @@ from morf_dist.training.finder.shading import SCENE_TO_CROP
 from morf_dist.training.finder.weights import inherit
 
 _TWINS, _FALSE, _NEAR_MISSES = 22, 15, 5
+_CENTRE = complex(*CENTRE)
 _MIDDLE = cv2.invertAffineTransform(SCENE_TO_CROP)
 
 # The linear map from errors of dlib's landmarks to errors at the corners of the fitted frame.
@@ -45,7 +46,7 @@ def train_refiner(
             # Most guesses are close: the last look at a face decides how steady its frame is.
             spread = rng.uniform(0.1, 0.35) if rng.random() < 0.65 else rng.uniform(0.35, 1.3)
             stretch, twins = random_stretch(rng), studio.recent_twins()
-            head = head_frame(twins[0].landmarks)
+            head = head_frame(twins[0].landmarks).matrix
             weights.append(min(1, 0.4 / spread))
             exact.append(1 if twins[0].frontal else 0.3)
             for scene in twins:
@@ -96,14 +97,15 @@ class _FalseAlarms:
         for _ in range(5):
             image = self._studio.empty()
             guesses = propose(Pyramid(image), 18 * 2 ** self._rng.uniform(0, 1.3), threshold=-3)
-            self._proposed += [(image, guess) for guess in guesses[:4]]
+            self._proposed += [(image, guess.matrix) for guess in guesses[:4]]
         return [self._one() for _ in range(_FALSE)]
 
     def learn(self, drawn: list[tuple[Array, Array]], outputs: Array) -> None:
         """Keep the guesses that fooled the refiner, where a search would take them next."""
         for index in np.flatnonzero(outputs[:, 0] > -2):
             image, guess = drawn[index]
-            self._hard.append((image, compose(guess, head_frame(landmarks_of(outputs)[index]))))
+            moved = head_frame(landmarks_of(outputs)[index])
+            self._hard.append((image, compose(guess, moved.matrix)))
 
     def _one(self) -> tuple[Array, Array]:
         rng, kind = self._rng, self._rng.random()
@@ -120,11 +122,11 @@ def _near_miss(studio: Studio, rng: np.random.Generator) -> Array:
     kind = rng.random()
     if kind < 0.25:
         away = rng.uniform(42, 70) * np.exp(2j * np.pi * rng.random())
-        guess = placement(CENTRE + np.array([away.real, away.imag]), rng.uniform(50, 90))
+        guess = placement(_CENTRE + away, rng.uniform(50, 90)).matrix
     elif kind < 0.4:
-        guess = placement(CENTRE + rng.uniform(-30, 30, 2), rng.uniform(25, 42))
+        guess = placement(_CENTRE + complex(*rng.uniform(-30, 30, 2)), rng.uniform(25, 42)).matrix
     else:
-        turned = placement(CENTRE, WIDTH, rng.integers(1, 4) * np.pi / 2)
+        turned = placement(_CENTRE, WIDTH, int(rng.integers(1, 4)) * np.pi / 2).matrix
         guess = compose(turned, _jitter(rng, 1))
     return Pyramid(studio.recent_twins()[rng.integers(2)].image).patch(compose(_MIDDLE, guess))
 
@@ -132,7 +134,7 @@ def _near_miss(studio: Studio, rng: np.random.Generator) -> Array:
 def _jitter(rng: np.random.Generator, spread: float) -> Array:
     """A random error of the frame; a `spread` of 1 is about that of a first guess."""
     x, y, growth, roll = spread * rng.standard_normal(4).clip(-2.3, 2.3)
-    return placement(CENTRE + 7 * np.array([x, y]), WIDTH * np.exp(0.15 * growth), 0.17 * roll)
+    return placement(_CENTRE + 7 * complex(x, y), WIDTH * np.exp(0.15 * growth), 0.17 * roll).matrix
 
 
 def _tensor(values: object) -> Tensor:

@@ -187,7 +187,7 @@ def random_stretch(rng: np.random.Generator) -> Array:
 
 
 def _centred(face: Labelled) -> Scene:
-    to_photo = compose(head_frame(face.landmarks), SCENE_TO_CROP)
+    to_photo = compose(head_frame(face.landmarks).matrix, SCENE_TO_CROP)
     landmarks = apply(cv2.invertAffineTransform(to_photo), face.landmarks)
     return Scene(resample(face.photo, to_photo, (SIZE, SIZE)), landmarks, face.frontal)
 
