@@ -19,7 +19,7 @@ from morf_dist.enrolment.misfiled import MisfiledPhotos
 from morf_dist.enrolment.picked_face import PickedEntry, picked_face
 from morf_dist.enrolment.stated_attributes import reconciled
 from morf_dist.enrolment.stored_photos import StoredPhotos, content_of
-from morf_dist.faces import alignment
+from morf_dist.faces.alignment import main_face_in_file, require_alone
 from morf_dist.faces.compression import compressed
 from morf_dist.faces.quality import quality, require_usable
 from morf_dist.gallery.drafts import Writer
@@ -100,7 +100,7 @@ class SegmentBuilder:
     ) -> None:
         self._location, self._writer, self._restored = location, writer, restored
         self._recogniser = Recogniser(recipe, model)
-        self._find_face = alignment.main_face if main_face else alignment.only_face
+        self._main_face = main_face
         self._misfiled = MisfiledPhotos(self._recogniser.matcher) if checked else None
         self._gallery: Gallery | None = None
 
@@ -235,7 +235,8 @@ class SegmentBuilder:
         return bool(reasons)
 
     def _face_in(self, data: bytes) -> Face:
-        return self._find_face(decode(data), self._recogniser.recipe.align)
+        face, count = main_face_in_file(data, self._recogniser.recipe.align)
+        return face if self._main_face else require_alone(face, count)
 
     def _new_face(self, origin: Origin, face: Face) -> _NewFace:
         align = self._recogniser.recipe.align

@@ -6,15 +6,18 @@ and upside down. Either way, a face's `transform` maps into the image as it was 
 
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
 
 from morf_dist.core.arrays import Array
 from morf_dist.core.errors import Rejected
 from morf_dist.core.face import HEIGHT, WIDTH, Face
-from morf_dist.core.geometry import resizing
+from morf_dist.core.geometry import compose, resizing
 from morf_dist.core.settings import Align
-from morf_dist.faces.cutting import cut_face, grey
+from morf_dist.faces.cutting import FINEST, cut_face, grey
 from morf_dist.faces.detection import Detection, detect_whole
 from morf_dist.faces.turning import detect_turned
+from morf_dist.inputs.decoding import decode, decode_reduced
 
 SMALLEST_FACE = 30
 # A face with this share of the main face's width makes it unclear whom a photo is of.
@@ -23,6 +26,8 @@ _RIVAL_SHARE = 0.8
 _CROP_PER_BOX = 0.75
 # A face's width is known only to about this factor.
 _LEEWAY = 1.2
+# At this size, a face of a sixth of the shorter side has all the detail that is used.
+_REDUCED_SIDE = 640
 
 
 def find_faces(
@@ -63,9 +68,24 @@ def main_face_and_count(image: Array, align: Align) -> tuple[Face, int]:
     return _cut(image, main), 1 + sum(_rivals(other, main, image.shape) for other in others)
 
 
+def main_face_in_file(data: bytes, align: Align) -> tuple[Face, int]:
+    """`main_face_and_count` of an image file, which is decoded only as finely as its face needs."""
+    if align == "auto" and (reduced := decode_reduced(data, _REDUCED_SIDE)):
+        image, shrink = reduced
+        with suppress(Rejected):
+            face, count = main_face_and_count(image, align)
+            if face.resolution >= FINEST:
+                zoom = resizing((1, 1), (shrink, shrink))
+                return replace(face, transform=compose(zoom, face.transform)), count
+    return main_face_and_count(decode(data), align)
+
+
 def only_face(image: Array, align: Align) -> Face:
     """The face of the one person that the photo is plainly of."""
-    face, count = main_face_and_count(image, align)
+    return require_alone(*main_face_and_count(image, align))
+
+
+def require_alone(face: Face, count: int) -> Face:
     if count > 1:
         raise Rejected(
             f"{count} faces of similar size; crop the photo to one person, "

@@ -11,7 +11,7 @@ from morf_dist.core.geometry import apply, compose, resample, resizing, scale_of
 _MARGIN = 0.04
 _CORNERS = np.array([(x, y) for x in (-_MARGIN, 1 + _MARGIN) for y in (-_MARGIN, 1 + _MARGIN)])
 # No network takes finer detail than this many pixels for each of the crop's.
-_FINEST = 1.25
+FINEST = 1.25
 
 
 def cut_face(
@@ -23,7 +23,7 @@ def cut_face(
     """
     if landmarks is None:
         landmarks = apply(transform, ALL_LANDMARKS)
-    picture, from_photo = _surroundings(image, landmarks, int(scale_of(transform) / _FINEST) or 1)
+    picture, from_photo = _surroundings(image, landmarks, int(scale_of(transform) / FINEST) or 1)
     return Face(
         crop=grey(resample(image, transform, (HEIGHT, WIDTH))),
         transform=transform,

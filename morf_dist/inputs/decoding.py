@@ -42,6 +42,21 @@ def decode(data: bytes) -> Array:
     raise Rejected(f"the image is truncated or damaged: {cause}")
 
 
+def decode_reduced(data: bytes, shortest: int) -> tuple[Array, float] | None:
+    """A large JPEG at a fraction of its size, which is faster, and how many times smaller that is.
+
+    No side is under `shortest` pixels. None for any other file, a damaged one included.
+    """
+    _formats()
+    with suppress(Exception):  # `decode` explains what is wrong.
+        image = Image.open(io.BytesIO(data), formats=["JPEG"])
+        if min(image.size) >= 2 * shortest and _checked_need(data):
+            width = image.width
+            if draft := image.draft(None, (shortest, shortest)):
+                return _whole(image), width / draft[1][2]
+    return None
+
+
 def pixel_count(data: bytes) -> int:
     """Width times height, from the header alone; 0 for what `decode` would refuse unread."""
     try:

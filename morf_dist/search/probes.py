@@ -8,7 +8,7 @@ from morf_dist.core.errors import Rejected
 from morf_dist.core.face import Face
 from morf_dist.core.results import Reject, Result
 from morf_dist.core.settings import Align
-from morf_dist.faces.alignment import find_faces, main_face_and_count
+from morf_dist.faces.alignment import find_faces, main_face_in_file
 from morf_dist.faces.quality import quality
 from morf_dist.inputs.decoding import decode
 from morf_dist.inputs.sources import Entry
@@ -77,11 +77,10 @@ def faces_of(
 def _find(probe: Entry | FoundFace, choice: FaceChoice) -> tuple[list[Face], int | None]:
     if isinstance(probe, FoundFace):
         return [probe.face], None
-    image = decode(probe.read())
     if not (choice.all_faces or choice.min_face):
-        face, count = main_face_and_count(image, choice.align)
+        face, count = main_face_in_file(probe.read(), choice.align)
         return [face], count
-    if faces := find_faces(image, choice.align, smallest=choice.min_face):
+    if faces := find_faces(decode(probe.read()), choice.align, smallest=choice.min_face):
         return faces if choice.all_faces else faces[:1], len(faces)
     wanted = f" that is {choice.min_face} pixels wide or more" if choice.min_face else ""
     raise Rejected(f"no face found{wanted}")

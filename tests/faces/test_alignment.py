@@ -1,20 +1,26 @@
 """The face finder, on synthetic faces whose place is known and on real ones."""
 
+import io
+
 import cv2
 import numpy as np
 import pytest
+from PIL import ExifTags, Image
 
 from morf_dist.core.errors import Rejected
 from morf_dist.core.face import HEIGHT, WIDTH
 from morf_dist.core.geometry import apply, resample
+from morf_dist.faces import alignment
 from morf_dist.faces.alignment import (
     find_faces,
     find_turn,
     main_face,
     main_face_and_count,
+    main_face_in_file,
     only_face,
 )
 from morf_dist.faces.pyramid import CENTRE
+from morf_dist.inputs.decoding import decode
 from tests.streams.films import background, face, scene
 
 
@@ -44,6 +50,24 @@ def test_a_tight_crop_is_a_face(rows, columns, side):
     found = only_face(crop, "auto")
     assert found.resolution == pytest.approx(side / WIDTH, rel=0.2)
     assert found.cut_off > 0.2
+
+
+@pytest.mark.parametrize("width, decoded_whole", [(700, False), (150, True)])
+@pytest.mark.parametrize("orientation", [1, 6])
+def test_a_large_jpeg_is_decoded_only_as_finely_as_its_face_needs(
+    width, decoded_whole, orientation, monkeypatch
+):
+    photo = scene((sized(3, width), 2000, 900), behind=np.full((2801, 4003), 110, np.uint8))
+    exif, file, sizes = Image.Exif(), io.BytesIO(), []
+    exif[ExifTags.Base.Orientation] = orientation
+    Image.fromarray(np.rot90(photo, orientation == 6)).save(file, "JPEG", exif=exif)
+    monkeypatch.setattr(alignment, "decode", lambda data: sizes.append(len(data)) or decode(data))
+    found, count = main_face_in_file(file.getvalue(), "auto")
+    assert (count, bool(sizes)) == (1, decoded_whole)
+    assert offset(found, 2000, 900, width) < 0.1
+    assert found.resolution == pytest.approx(width / WIDTH, rel=0.15)
+    with pytest.raises(Rejected, match="truncated"):
+        main_face_in_file(file.getvalue()[:5000], "auto")
 
 
 def test_a_48_megapixel_photo():
