@@ -15,15 +15,16 @@ _RANGES = {"paper": ((-60, -60), (60, 60)), "wide": ((-115, -45), (115, 75))}
 
 def directions(lights: Array) -> Array:
     """Unit vectors to `lights` (..., 2), with x to the image's right, y up, z to the camera."""
-    azimuth, elevation = np.moveaxis(np.radians(lights), -1, 0)
-    flat = np.cos(elevation)
-    return np.stack([-np.sin(azimuth) * flat, np.sin(elevation), np.cos(azimuth) * flat], axis=-1)
+    radians = np.radians(lights)
+    sines, cosines = np.sin(radians), np.cos(radians)
+    across, ahead = -sines[..., :1] * cosines[..., 1:], cosines[..., :1] * cosines[..., 1:]
+    return np.concatenate([across, sines[..., 1:], ahead], axis=-1)
 
 
 def angles(vectors: Array) -> Array:
     """The lights that `vectors` (..., 3) point to; the inverse of `directions`."""
-    x, y, z = np.moveaxis(vectors, -1, 0)
-    return np.degrees(np.stack([np.arctan2(-x, z), np.arctan2(y, np.hypot(x, z))], axis=-1))
+    x, y, z = vectors[..., :1], vectors[..., 1:2], vectors[..., 2:]
+    return np.degrees(np.concatenate([np.arctan2(-x, z), np.arctan2(y, np.hypot(x, z))], axis=-1))
 
 
 def obliquity(lights: Array) -> Array:

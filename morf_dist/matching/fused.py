@@ -17,11 +17,12 @@ from morf_dist.relighting.augmented import AugmentedGallery
 
 class FusedQuery(NamedTuple):
     network: NetworkQuery
-    blocks: BlockQuery
+    blocks: BlockQuery | None
+    """None if the network has the whole score."""
 
     @property
     def conditions(self) -> Conditions:
-        return self.blocks.conditions
+        return self.network.conditions
 
 
 class Fused(Indexed):
@@ -48,7 +49,13 @@ class Fused(Indexed):
         return self.by_network.template(gallery), self.blocks.template(gallery)
 
     def queries(self, faces: Sequence[Face]) -> Sequence[FusedQuery]:
-        return list(map(FusedQuery, self.by_network.queries(faces), self.blocks.queries(faces)))
+        queries = [FusedQuery(query, None) for query in self.by_network.queries(faces)]
+        return [
+            query._replace(blocks=self.blocks.query(face.crop, query.conditions))
+            if self.shares(query)[1]
+            else query
+            for face, query in zip(faces, queries, strict=True)
+        ]
 
     def shares(self, query: FusedQuery) -> Array:
         """The network has it all, but for what weakens it and not the blocks."""
@@ -64,7 +71,7 @@ class Fused(Indexed):
         for_network, for_blocks = zip(*templates, strict=True)
         evidence = np.zeros((len(templates), 2))
         evidence[:, :1] = self.by_network.evidence(query.network, for_network)
-        if self.shares(query)[1]:
+        if query.blocks:
             self.blocks.quick = self.quick
             evidence[:, 1:] = self.blocks.evidence(query.blocks, for_blocks)
         return evidence
@@ -73,13 +80,15 @@ class Fused(Indexed):
         return np.hstack([self.by_network.codes(gallery), self.blocks.codes(gallery)])
 
     def lookup(self, query: FusedQuery) -> Lookup:
-        lookups = (self.by_network.lookup(query.network), self.blocks.lookup(query.blocks))
-        shared = zip(self.shares(query), lookups, strict=True)
-        return {field: share * each[field] for share, each in shared if share for field in each}
+        lookups = [self.by_network.lookup(query.network)]
+        if query.blocks:
+            lookups.append(self.blocks.lookup(query.blocks))
+        shared = zip(self.shares(query), lookups, strict=False)
+        return {field: share * each[field] for share, each in shared for field in each}
 
     def shortlist_margin(self, query: FusedQuery) -> float:
         margins = (
             self.by_network.shortlist_margin(query.network),
-            self.blocks.shortlist_margin(query.blocks),
+            self.blocks.shortlist_margin(query.blocks) if query.blocks else 0,
         )
         return float(self.shares(query) @ margins)

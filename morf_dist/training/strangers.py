@@ -29,11 +29,11 @@ def compare_strangers(model: Model, gallery: Named, probes: Named) -> dict[str, 
         *(fused.template(recogniser.augmented(person)) for person in people), strict=True
     )
     rows: dict[str, list[Comparisons]] = {name: [] for name in CALIBRATED}
-    queries = list(fused.queries([face for _, face in probes]))
-    for name, _ in probes:
-        query, others = queries.pop(0), [person.name != name for person in people]
+    for name, face in probes:
+        [query], [by_blocks] = fused.queries([face]), fused.blocks.queries([face])
+        others = [person.name != name for person in people]
         network = fused.by_network.evidence(query.network, for_network)[others]
-        blocks = fused.blocks.evidence(query.blocks, for_blocks)[others]
-        rows["blocks"].append(comparisons(fused.blocks, query.blocks, blocks))
+        blocks = fused.blocks.evidence(by_blocks, for_blocks)[others]
+        rows["blocks"].append(comparisons(fused.blocks, by_blocks, blocks))
         rows["fused"].append(comparisons(fused, query, np.hstack([network, blocks])))
     return rows

@@ -89,7 +89,7 @@ class AlignedPeer(HelpedPeer):
 
 
 def _stretched(photo, sample):
-    """`photo` at the exposure that gives `sample` white highlights, and a median that is not dark."""
+    """`photo` at the exposure that gives `sample` white highlights, and no dark median."""
     median, white = np.percentile(sample, (50, 99.5)) + 1
     white = max(white, min(2 * median, 256))
     gamma = np.clip(np.log(0.43) / np.log(min(median / white, 0.99)), 0.35, 1)
