@@ -9,7 +9,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from morf_dist.core.arrays import Array
-from morf_dist.matching.network import unit_rows
 
 
 @dataclass(frozen=True)
@@ -24,15 +23,18 @@ class Crowding:
     """Of crowding and of its square where it is positive, since dense regions have long tails."""
 
     def __call__(self, units: Array) -> Array:
-        """What each of the unit embeddings (n, D) adds to any stranger's evidence, in spreads."""
-        return self.powers(units) @ self.gains
+        """What each of the unit embeddings (n, D) adds to any stranger's evidence, in spreads.
+
+        Each row is worked out alone, so that no other changes how its sums are rounded.
+        """
+        return np.vecdot(self.powers(units), self.gains)
 
     def powers(self, units: Array) -> Array:
-        crowding = self.features(units) @ self.weights
-        return np.column_stack([crowding, np.maximum(crowding, 0) ** 2])
+        crowding = np.vecdot(self.features(units), self.weights)[:, None]
+        return np.hstack([crowding, np.maximum(crowding, 0) ** 2])
 
     def features(self, units: Array) -> Array:
         centred = units - self.mean
-        likeness = np.maximum(unit_rows(centred) @ self.directions.T, 0)
-        lengths = np.linalg.norm(centred, axis=1)
-        return np.column_stack([np.ones_like(lengths), lengths, centred, likeness**2])
+        lengths = np.sqrt(np.vecdot(centred, centred))[:, None]
+        likeness = np.maximum(np.matvec(self.directions, centred) / (lengths + 1e-9), 0)
+        return np.hstack([np.ones_like(lengths), lengths, centred, likeness**2])

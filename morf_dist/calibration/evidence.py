@@ -20,7 +20,6 @@ from morf_dist.matching.network import NetworkMatcher, NetworkQuery, unit_rows
 from morf_dist.relighting.augmented import AugmentedGallery
 
 PHOTO_TRAITS = 1 + len(Flaws._fields)
-_FLAWLESS = Flaws(*[0.0] * len(Flaws._fields))
 
 
 class Enrolled:
@@ -28,28 +27,21 @@ class Enrolled:
 
     def __init__(self, matcher: Matcher, gallery: AugmentedGallery) -> None:
         self.template = matcher.template(gallery)
-        self._gallery, self._network = gallery, network_matcher(matcher)
-        self._attractions: dict[int, float] = {}
+        self._gallery, self.photos = gallery, gallery.person.photos
+        self.attractions: dict[int, float] = {}
         self._flaws: dict[int, Flaws] = {}
 
     @cached_property
     def _units(self) -> Array:
         return unit_rows(self._gallery.embeddings)
 
-    def traits(self, query: NetworkQuery) -> tuple[float, ...]:
-        photos = self._gallery.person.photos
-        at = int(np.vecdot(self._units, query.embedding).argmax()) if len(photos) > 1 else 0
-        if at not in self._attractions:
-            assert self._network
-            profile = fitted_profile(self._network.face_network, packaged())
-            crowding = profile and profile.crowding
-            self._attractions[at] = float(crowding(self._units[[at]])[0]) if crowding else 0.0
-        # Flaws count only if the probe has some too, so most searches never read the crop.
-        if not (any(query.flaws) or query.conditions.tightness):
-            return self._attractions[at], *_FLAWLESS
-        if at not in self._flaws:
-            self._flaws[at] = Flaws.of(photos[at].crop, photos[at].resolution)
-        return self._attractions[at], *self._flaws[at]
+    def nearest_photo(self, query: NetworkQuery) -> int:
+        return int(np.vecdot(self._units, query.embedding).argmax()) if self.photos[1:] else 0
+
+    def flaws(self, photo: int) -> Flaws:
+        if photo not in self._flaws:
+            self._flaws[photo] = Flaws.of(self.photos[photo].crop, self.photos[photo].resolution)
+        return self._flaws[photo]
 
 
 def evidence(matcher: Matcher, queries: Sequence[Any], people: Sequence[Enrolled]) -> Array:
@@ -57,11 +49,28 @@ def evidence(matcher: Matcher, queries: Sequence[Any], people: Sequence[Enrolled
     templates = [person.template for person in people]
     if not isinstance(matcher, Indexed):
         return np.stack([matcher.score(queries, template) for template in templates], 1)[..., None]
-    table = np.stack([matcher.evidence(query, templates) for query in queries])
-    if not network_matcher(matcher):
+    table = np.array([matcher.evidence(query, templates) for query in queries])
+    if not (network := network_matcher(matcher)):
         return table
-    traits = [[person.traits(query) for person in people] for query in map(network_query, queries)]
+    traits = [_traits(network, network_query(query), people) for query in queries]
     return np.concatenate([table, traits], axis=2)
+
+
+def _traits(network: NetworkMatcher, query: NetworkQuery, people: Sequence[Enrolled]) -> Array:
+    """Of each person's photo that is nearest to the probe, (people, PHOTO_TRAITS)."""
+    photos = [(person, person.nearest_photo(query)) for person in people]
+    traits = np.zeros((len(people), PHOTO_TRAITS))
+    profile = fitted_profile(network.face_network, packaged())
+    if profile and profile.crowding:
+        if new := [(person, at) for person, at in photos if at not in person.attractions]:
+            units = unit_rows(np.array([person.photos[at].embedding for person, at in new]))
+            for (person, at), attraction in zip(new, profile.crowding(units).tolist(), strict=True):
+                person.attractions[at] = attraction
+        traits[:, 0] = [person.attractions[at] for person, at in photos]
+    # Flaws count only if the probe has some too, so most searches never read a crop.
+    if any(query.flaws) or query.conditions.tightness:
+        traits[:, 1:] = [person.flaws(at) for person, at in photos]
+    return traits
 
 
 def row_width(matcher: Matcher) -> int:

@@ -68,6 +68,10 @@ class EmbeddingScorer:
         """(len(left), len(right)), for rows of `prepare`. It is symmetric."""
         return self._score(left[:, :-1] @ right[:, :-1].T, left[:, -1:] + right[:, -1])
 
+    def paired(self, left: Array, right: Array) -> Array:
+        """The score of each row of `left` with the same row of `right`."""
+        return self._score(np.vecdot(left[:, :-1], right[:, :-1]), left[:, -1] + right[:, -1])
+
     def above(self, left: Array, right: Array, floor: float) -> tuple[Array, Array, Array]:
         """The rows, columns and scores of the pairs above `floor`; quicker than `scores`."""
         cosines = left[:, :-1] @ right[:, :-1].T

@@ -31,6 +31,7 @@ from morf_dist.gallery.purge import finish_purge
 from morf_dist.gallery.segment import FULL_PHOTOS
 from morf_dist.gallery.snapshot import Change, SegmentInfo, Snapshot
 from morf_dist.inputs.sources import Entry
+from morf_dist.search.pool import update_index
 from morf_dist.search.similar_pairs import Pair, work_in_photos
 
 Submit = Callable[[Sequence[Order]], Future[Built | None]]
@@ -177,6 +178,8 @@ class _Run:
                 gallery = self._destination.created()
                 self._result.lookalikes = find_lookalikes(gallery, unchecked.names, executor)
                 unchecked.clear(gallery)
+            elif work > FULL_PHOTOS and self._destination.gallery:
+                update_index(self._destination.gallery, executor)
 
     def summary(self) -> Enrolment:
         result, gallery = self._result, self._destination.gallery

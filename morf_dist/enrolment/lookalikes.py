@@ -5,11 +5,12 @@ people. Until then each of its segments has a mark in the log, by which a rerun 
 run left unchecked. The service looks before it commits, and refuses.
 """
 
-import logging
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 from dataclasses import replace
-from itertools import combinations_with_replacement
+from itertools import chain, combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
@@ -22,10 +23,11 @@ from morf_dist.execution.executor import Executor, Shared, in_order
 from morf_dist.gallery.directory import Directory
 from morf_dist.gallery.embeddings import Embeddings, Selection, read_embeddings, sample_embeddings
 from morf_dist.gallery.errors import SegmentGone, UnknownPerson
-from morf_dist.gallery.gallery import Gallery
+from morf_dist.gallery.gallery import Gallery, retrying
 from morf_dist.gallery.snapshot import SegmentInfo, Snapshot
 from morf_dist.search.duplicates import compare_with_pool
-from morf_dist.search.pool import Pool
+from morf_dist.search.neighbours import close_pairs
+from morf_dist.search.pool import Pool, indexing_pool, is_approximated
 from morf_dist.search.similar_pairs import (
     Compared,
     Pair,
@@ -33,6 +35,7 @@ from morf_dist.search.similar_pairs import (
     blocks,
     closest_photos,
     compare_blocks,
+    compared_pairs,
     floor_for,
     gallery_scorer,
     photos_in,
@@ -44,10 +47,7 @@ _FALSE_SHARE, _MOST_FALSE_PAIRS = 0.002, 1
 _LOWEST_FLOOR = 4.5
 # Strangers score up to this much higher if both photos are harshly lit, small or tightly cut.
 _SHARED_CONDITIONS = 4.0
-# Only a search that takes minutes tells how far it has come.
-_BLOCKS_PER_LINE = 100
-
-_log = logging.getLogger(__name__)
+_PEOPLE_PER_LOOKUP = 512
 
 
 class LookalikeFound(MorfError):
@@ -66,31 +66,54 @@ class _Block(NamedTuple):
 
 
 def find_lookalikes(gallery: Gallery, names: Collection[str], executor: Executor) -> list[Pair]:
-    """The people of `names` against everyone, each other included; best first.
-
-    Workers read what they compare. If segments are rewritten meanwhile, their successors follow.
-    """
+    """The people of `names` against everyone, each other included; best first."""
     sample = sample_embeddings(gallery)
+    tally = _tally(gallery, sample, *_divided(gallery.directory(), names))
+    compare = _look_up if is_approximated(gallery.snapshot()) else _compare_with_all
+    compare(gallery, names, executor, sample, tally)
+    home = gallery.directory().address
+    present = [pair for pair in tally.pairs() if home(pair.subject) and home(pair.other)]
+    return _later_name_first(_clear_matches(present, tally.threshold(), gallery.person), names)
+
+
+def _look_up(
+    gallery: Gallery, names: Collection[str], executor: Executor, sample: Array, tally: PairTally
+) -> None:
+    """Through the index, which this also brings up to date."""
+    listed = list(names)
+
+    def look_up(start: int) -> list[Pair]:
+        batch = listed[start : start + _PEOPLE_PER_LOOKUP]
+        people = retrying(lambda: read_embeddings(gallery, _where(gallery.directory(), batch)))
+        return pool.run(lambda replica: close_pairs(replica, people, sample, tally.least))
+
+    with (
+        closing(indexing_pool(gallery, executor)) as pool,
+        ThreadPoolExecutor(2 * pool.replicas) as threads,
+    ):
+        starts = range(0, len(listed), _PEOPLE_PER_LOOKUP)
+        found = in_order((threads.submit(look_up, at) for at in starts), lambda: 2 * pool.replicas)
+        tally.add(compared_pairs(chain.from_iterable(found), tally.floor))
+
+
+def _compare_with_all(
+    gallery: Gallery, names: Collection[str], executor: Executor, sample: Array, tally: PairTally
+) -> None:
+    """Workers read what they compare. The successors of rewritten segments follow."""
     comparer = executor.share(_Comparer, gallery, sample)
     new, old = _divided(gallery.directory(), names)
-    tally = _tally(gallery, sample, new, old)
     done: set[str] = set()
     while True:
         pairs = list(_block_pairs(new, old, done))
         jobs = (executor.submit(_compare, comparer, *pair, tally.floor) for pair in pairs)
         complete = True
-        for count, (compared, whole) in enumerate(in_order(jobs, lambda: 2 * executor.cores), 1):
+        for compared, whole in in_order(jobs, lambda: 2 * executor.cores):
             tally.add(compared)
             complete &= whole
-            if not count % _BLOCKS_PER_LINE:
-                _log.warning("Looking for lookalikes: %d of %d blocks.", count, len(pairs))
         if complete:
-            break
+            return
         done.update(info.id for info, _ in (*new, *old))
         new, old = _divided(gallery.directory(), names)
-    home = gallery.directory().address
-    present = [pair for pair in tally.pairs() if home(pair.subject) and home(pair.other)]
-    return _later_name_first(_clear_matches(present, tally.threshold(), gallery.person), names)
 
 
 class LookalikeGuard:
@@ -129,15 +152,21 @@ def _tally(
     return PairTally(max(floor, _LOWEST_FLOOR), false_pairs)
 
 
-def _divided(directory: Directory, names: Iterable[str]) -> tuple[list[Selection], list[Selection]]:
-    """Where the people of `names` are, and where all the others are."""
-    chosen: dict[str, set[int]] = {key: set() for key in directory.snapshot.segments}
+def _where(directory: Directory, names: Iterable[str]) -> list[Selection]:
+    chosen = defaultdict(set)
     for segment, position in filter(None, map(directory.address, names)):
         chosen[segment].add(position)
     infos = directory.snapshot.segments.values()
-    new = [(info, sorted(chosen[info.id])) for info in infos]
-    old = [(info, [at for at in info.live if at not in chosen[info.id]]) for info in infos]
-    return [each for each in new if each[1]], [each for each in old if each[1]]
+    return [(info, sorted(chosen[info.id])) for info in infos if info.id in chosen]
+
+
+def _divided(directory: Directory, names: Iterable[str]) -> tuple[list[Selection], list[Selection]]:
+    """Where the people of `names` are, and where all the others are."""
+    new = _where(directory, names)
+    taken = {info.id: positions for info, positions in new}
+    infos = directory.snapshot.segments.values()
+    old = [(info, sorted(set(info.live).difference(taken.get(info.id, ())))) for info in infos]
+    return new, [each for each in old if each[1]]
 
 
 def _block_pairs(

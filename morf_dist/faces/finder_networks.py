@@ -31,7 +31,7 @@ def propose(pyramid: Pyramid, width: float, threshold: float) -> list[Frame]:
     if min(level.shape) < 2 * STRIDE or (maps := _proposer_maps(level))[0].max() <= threshold:
         return []
     odds = maps[0]
-    rows, columns = np.nonzero((odds > threshold) & (odds >= cv2.dilate(odds, None)))
+    rows, columns = np.nonzero((odds > threshold) & (odds >= cv2.dilate(odds, np.ones((3, 3)))))
     peaks = zip(rows.tolist(), columns.tolist(), maps[:, rows, columns].T.tolist(), strict=True)
     (x_zoom, _, left), (_, y_zoom, top) = to_image.tolist()
     frames = []

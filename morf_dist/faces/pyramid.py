@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from morf_dist.core.arrays import Array
+from morf_dist.core.blur import blurred
 from morf_dist.core.face import HEIGHT, WIDTH
 from morf_dist.core.geometry import compose, resample, resizing, scale_of
 
@@ -16,14 +17,13 @@ _LEFT, _TOP = CENTRE - _ZOOM * (PATCH_SIZE - 1) / 2
 _PATCH_TO_CROP = np.array([[_ZOOM, 0, _LEFT], [0, _ZOOM, _TOP]])
 
 _LOG = np.log(np.arange(256, dtype=np.float32) + 3)
-_BLUR = cv2.getGaussianKernel(9, 2, cv2.CV_32F)
 
 
 def normalise(grey: Array) -> Array:
     """The local contrast of a uint8 image, which is alike in light and in shadow."""
     # In place: for a large level, fresh memory costs as much as the arithmetic.
     detail: Array = cv2.LUT(grey, _LOG)
-    spare = cv2.sepFilter2D(detail, -1, _BLUR, _BLUR)
+    spare = blurred(detail, 2, size=9)
     detail -= spare
     energy: Array = cv2.blur(np.square(detail, out=spare), (7, 7), dst=spare)
     energy += 0.03**2

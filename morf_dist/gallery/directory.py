@@ -4,17 +4,20 @@ It holds 72 bytes of hashes for a person with one photo, in sorted runs that are
 reach the same size. So following a growing gallery takes n log n time.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 
 import numpy as np
 
 from morf_dist.core.arrays import Array
 from morf_dist.core.attributes import fingerprint
+from morf_dist.core.person import Details
 from morf_dist.gallery.segment import Roster
 from morf_dist.gallery.snapshot import Address, Snapshot
 
 _POSITIONS = 2**24
+_SEGMENTS_AT_ONCE = 256
 
 
 @dataclass(frozen=True)
@@ -54,25 +57,28 @@ class Directory:
     def at(self, snapshot: Snapshot, rosters: Iterable[tuple[str, Roster]]) -> "Directory":
         """The directory of a later version, given the rosters that this one is `lacking`."""
         segments = {n: key for n, key in self._segments.items() if key in snapshot.segments}
-        serial, runs = self._serials, list(self._runs)
-        for key, roster in rosters:
-            segments[serial] = key
-            rows = [(*_hashes(text), serial * _POSITIONS + at) for text, at in _keys(roster)]
-            run = np.array(rows, np.int64).T
+        serial, runs, waiting = self._serials, list(self._runs), iter(rosters)
+        while True:
+            new = []
+            for key, roster in islice(waiting, _SEGMENTS_AT_ONCE):
+                segments[serial] = key
+                new.append(_table(roster, serial))
+                serial += 1
+            if not new:
+                return Directory(snapshot, segments, serial, tuple(runs))
+            run = np.hstack(new)
             while runs and runs[-1].size <= 2 * run.size:
                 run = np.hstack([runs.pop(), run])
             # Dropped segments are weeded out only where that costs no more than the sort.
-            if run.shape[1] > len(segments):
+            if serial > len(segments) and run.shape[1] > len(segments):
                 run = run[:, np.isin(run[2] // _POSITIONS, list(segments))]
             runs.append(run.take(np.argsort(run[0], kind="stable"), axis=1))
-            serial += 1
-        return Directory(snapshot, segments, serial, tuple(runs))
 
     def _find(self, key: str) -> Address | None:
         return next(self._find_all(key), None)
 
     def _find_all(self, key: str) -> Iterator[Address]:
-        first, second = _hashes(key)
+        [first], [second] = _hashes([key])
         for run in self._runs:
             column = run[0].searchsorted(first)
             while column < run.shape[1] and run[0, column] == first:
@@ -83,24 +89,33 @@ class Directory:
                 column += 1
 
 
-def _keys(roster: Roster) -> Iterator[tuple[str, int]]:
-    for position, name in enumerate(roster.names):
-        yield _name_key(name), position
-        for row in roster.photo_rows(position):
-            yield _photo_key(roster.digests[row]), position
-            yield _file_key(name, roster.sources[row], roster.stamps[row]), position
-        attributes, former_names, superseded = roster.details(position)
-        for key, value in attributes.items():
-            yield _attribute_key(name, key, value), position
-        for former in former_names:
-            yield _former_name_key(former), position
-        for lost in superseded:
-            yield _superseded_key(name, lost), position
+def _table(roster: Roster, serial: int) -> Array:
+    """A column for each key of the segment's people."""
+    people = list(range(len(roster.names)))
+    owners = np.repeat(people, np.diff(roster.photo_offsets)).tolist()
+    names = map(roster.names.__getitem__, owners)
+    keys = [
+        *map(_name_key, roster.names),
+        *map(_photo_key, roster.digests),
+        *map(_file_key, names, roster.sources, roster.stamps),
+    ]
+    positions = people + 2 * owners
+    if roster.attributes or roster.former_names or roster.superseded:
+        for position, name in enumerate(roster.names):
+            keys += (own := list(_detail_keys(name, roster.details(position))))
+            positions += [position] * len(own)
+    return np.array([*_hashes(keys), serial * _POSITIONS + np.array(positions)], np.int64)
 
 
-def _hashes(key: str) -> tuple[int, int]:
+def _detail_keys(name: str, details: Details) -> Iterator[str]:
+    yield from (_attribute_key(name, key, value) for key, value in details.attributes.items())
+    yield from map(_former_name_key, details.former_names)
+    yield from (_superseded_key(name, lost) for lost in details.superseded)
+
+
+def _hashes(keys: Sequence[str]) -> tuple[list[int], list[int]]:
     """Python's string hash is fast and differs between processes, so these stay in this one."""
-    return hash(key), hash(f"{key}\0")
+    return list(map(hash, keys)), [hash(key + "\0") for key in keys]
 
 
 def _name_key(name: str) -> str:

@@ -9,7 +9,6 @@ import numpy as np
 from morf_dist.core.arrays import Array
 from morf_dist.gallery.folder import THREADS
 from morf_dist.gallery.gallery import Gallery, retrying
-from morf_dist.gallery.nodes import Layout, read_group
 from morf_dist.gallery.segment import Roster
 from morf_dist.gallery.snapshot import SegmentInfo
 
@@ -56,10 +55,7 @@ def read_embeddings(gallery: Gallery, people: Iterable[Selection]) -> Embeddings
     def read(selection: Selection) -> Embeddings:
         info, positions = selection
         with gallery.files(info) as files:
-            layouts = (Layout(*row) for row in read_group(files.folder)["arrays"])
-            layout = next(each for each in layouts if each.name == "embeddings")
-            vectors = layout.read(files.folder, files.checksums)
-            return Embeddings.of(files.roster(), vectors, positions)
+            return Embeddings.of(files.roster(), files.column("embeddings"), positions)
 
     with ThreadPoolExecutor(THREADS) as pool:
         return Embeddings.joined(pool.map(read, people))

@@ -20,8 +20,8 @@ from morf_dist.gallery.folder import Folder
 
 METADATA = "zarr.json"
 _SEAL = b'{"attributes":{"crc32c":"%08x"'
-# A process may have only about 65,000 memory maps.
-_SMALLEST_MAPPED = 500_000
+# A process may have only about 65,000 memory maps, so a chunk needs this many bytes or rows.
+_SMALLEST_MAPPED, _FEWEST_ROWS_MAPPED = 500_000, 128
 
 
 def checksum(data: bytes) -> int:
@@ -103,7 +103,10 @@ class Layout:
     def mapped(self, folder: Folder, checksums: Mapping[str, int]) -> Array:
         """The first chunk, checked like any other. If large, it then stays on the disk."""
         chunk = self.read(folder, checksums)
-        if chunk.nbytes < _SMALLEST_MAPPED or is_s3(folder.location):
+        is_large = chunk.nbytes >= _SMALLEST_MAPPED or (
+            chunk.ndim > 1 and len(chunk) >= _FEWEST_ROWS_MAPPED
+        )
+        if not (is_large and chunk.size) or is_s3(folder.location):
             return chunk
         return np.frombuffer(folder.map(self._key(0)), chunk.dtype).reshape(chunk.shape)
 

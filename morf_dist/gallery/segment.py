@@ -128,16 +128,14 @@ class SegmentFiles:
     def roster(self) -> Roster:
         return read_roster(self.folder, self.checksums[f"people/{METADATA}"])
 
-    def segment(self, *, pictures: bool = True) -> Segment:
-        """Searching needs no `pictures`."""
+    def column(self, name: str) -> Array:
+        return self._layouts[name].mapped(self.folder, self.checksums)
 
-        def column(name: str) -> Array:
-            return self._layouts[name].mapped(self.folder, self.checksums)
-
+    def segment(self) -> Segment:
         fields = vars(self.roster())
-        fields.update({name: column(name) for name in _SEARCH_COLUMNS})
-        if pictures and "pictures" in self._layouts:
-            fields["picture_columns"] = tuple(map(column, _PICTURE_COLUMNS))
+        fields.update({name: self.column(name) for name in _SEARCH_COLUMNS})
+        if "pictures" in self._layouts:
+            fields["picture_columns"] = tuple(map(self.column, _PICTURE_COLUMNS))
         return Segment(**fields)
 
     def images(self, fit_row: int) -> Array:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from morf_dist.core.arrays import Array
+from morf_dist.core.blur import blurred
 from morf_dist.core.face import HEIGHT, WIDTH
 
 ROWS, COLUMNS = 4, 4
@@ -38,7 +39,7 @@ def quantised_detail(image: Array) -> Array:
 
 def blocks_of(images: Array) -> Array:
     """Gallery features of `images` (n, HEIGHT, WIDTH), as (blocks, n, pixels) int8."""
-    details = np.stack([quantised_detail(image) for image in images])
+    details = np.array([quantised_detail(image) for image in images])
     tiles = details.reshape(len(images), ROWS, BLOCK[0], COLUMNS, BLOCK[1])[:, :, ::STEP, :, ::STEP]
     return tiles.transpose(1, 3, 0, 2, 4).reshape(ROWS * COLUMNS, len(images), -1)
 
@@ -91,5 +92,4 @@ _AFFINE = _affine_smoother()
 
 
 def _blur(image: Array, sigma: float) -> Array:
-    size = 2 * round(2.5 * sigma) + 1
-    return cv2.GaussianBlur(image, (size, size), sigma)
+    return blurred(image, sigma, size=2 * round(2.5 * sigma) + 1)

@@ -30,7 +30,7 @@ class BlockQuery:
     conditions: Conditions
     light: Array
     details: Array
-    lookup: Lookup
+    crop: Array
 
 
 class BlockTemplate:
@@ -89,9 +89,7 @@ class Blocks(Indexed):
 
     def query(self, crop: Array, conditions: Conditions) -> BlockQuery:
         light = self.field.read_light(crop).light
-        return BlockQuery(
-            conditions, light, quantised_detail(crop), self._codes.lookup(crop, light)
-        )
+        return BlockQuery(conditions, light, quantised_detail(crop), crop)
 
     def evidence(self, query: BlockQuery, templates: Sequence[BlockTemplate]) -> Array:
         lights = nearest(templates[0].gallery.lights, query.light).tolist()
@@ -109,7 +107,7 @@ class Blocks(Indexed):
         return self._codes.of_relit(gallery.relit(LIGHTS))
 
     def lookup(self, query: BlockQuery) -> Lookup:
-        return query.lookup
+        return self._codes.lookup(query.crop, query.light)
 
     def shortlist_margin(self, query: BlockQuery) -> float:
         return 1.3

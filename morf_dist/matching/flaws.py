@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from morf_dist.core.arrays import Array
+from morf_dist.core.blur import blurred
 
 # Rows and columns of the working crop.
 _EYES = np.s_[17:32, 6:29], np.s_[17:32, 55:78]
@@ -28,7 +29,7 @@ class Flaws(NamedTuple):
     def of(cls, crop: Array, resolution: float) -> "Flaws":
         """Judged from the working crop and its resolution, which every gallery keeps."""
         image = crop.astype(np.float32)
-        fine, medium, coarse = (cv2.GaussianBlur(image, (0, 0), s) for s in (0.8, 1.6, 3.2))
+        fine, medium, coarse = (blurred(image, sigma) for sigma in (0.8, 1.6, 3.2))
         grain = _ratio(cv2.norm(image, fine, cv2.NORM_L1), cv2.norm(medium, coarse, cv2.NORM_L1))
         eyes = max(_level(crop[eye], 0.75) for eye in _EYES)
         eye_shadow = _ratio(_level(crop[_CHEEKS], 0.5) + 8, eyes + 8)
@@ -46,7 +47,7 @@ class Flaws(NamedTuple):
 
 def harshness(crop: Array) -> float:
     """0 in even light, 1 if a quarter of the face is in deep shadow."""
-    levels = np.sort(crop[::2, ::2], axis=None)
+    levels = _sorted(crop[::2, ::2])
     shadow, highlight = int(levels[len(levels) // 4]), int(levels[-len(levels) // 20])
     # A ratio ignores exposure, until the face is so dark that the constants outweigh it.
     return _ramp(math.log((highlight + 8) / (shadow + 1)), 0.95, 1.8)
@@ -62,7 +63,11 @@ def _ratio(top: float, bottom: float) -> float:
 
 
 def _level(part: Array, share: float) -> int:
-    return int(np.sort(part, axis=None)[int(share * part.size)])
+    return int(_sorted(part)[int(share * part.size)])
+
+
+def _sorted(part: Array) -> Array:
+    return np.sort(part, axis=None, kind="stable")  # For bytes, that is a radix sort.
 
 
 def _ramp(value: float, start: float, end: float) -> float:

@@ -29,14 +29,16 @@ class Fused(Indexed):
     network_matcher = NetworkMatcher
     """A subclass may name another, to fuse a network of its own."""
     takes_network = True
-    code_kinds = NetworkMatcher.code_kinds | Blocks.code_kinds
     absolute = NetworkMatcher.absolute + Blocks.absolute
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
         self.by_network, self.blocks = self.network_matcher(model), Blocks(model)
         self.network = self.by_network.network
-        self.fields = self.by_network.fields + self.blocks.fields
+        self._has_light_codes = not self.by_network.face_network.shortlists_alone
+        self._coders = [self.by_network, *([self.blocks] if self._has_light_codes else [])]
+        self.fields = tuple(field for coder in self._coders for field in coder.fields)
+        self.code_kinds = frozenset(kind for coder in self._coders for kind in coder.code_kinds)
 
     @classmethod
     def learn(cls, training: TrainingSet, model: Model) -> Model:
@@ -77,11 +79,11 @@ class Fused(Indexed):
         return evidence
 
     def codes(self, gallery: AugmentedGallery) -> Array:
-        return np.hstack([self.by_network.codes(gallery), self.blocks.codes(gallery)])
+        return np.hstack([coder.codes(gallery) for coder in self._coders])
 
     def lookup(self, query: FusedQuery) -> Lookup:
         lookups = [self.by_network.lookup(query.network)]
-        if query.blocks:
+        if query.blocks and self._has_light_codes:
             lookups.append(self.blocks.lookup(query.blocks))
         shared = zip(self.shares(query), lookups, strict=False)
         return {field: share * each[field] for share, each in shared for field in each}

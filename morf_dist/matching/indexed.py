@@ -43,9 +43,9 @@ class Indexed(Matcher):
     quick = False
     """Whether to compare only the relit image whose light is nearest to the probe's."""
 
-    def reads_codes_of(self, writer: type[Matcher]) -> bool:
+    def reads_codes_of(self, writer: Matcher) -> bool:
         """Whether a gallery that was enrolled with `writer` holds this matcher's codes."""
-        held = writer.code_kinds if issubclass(writer, Indexed) else frozenset()
+        held = writer.code_kinds if isinstance(writer, Indexed) else frozenset()
         return bool(self.code_kinds) and self.code_kinds <= held
 
     def evidence(self, query: Any, templates: Sequence[Any]) -> Array:

@@ -112,7 +112,7 @@ class Onnx(NetworkMatcher):
 
 
 def unit_rows(vectors: Array) -> Array:
-    return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + np.float32(1e-9))
+    return vectors / (np.sqrt(np.vecdot(vectors, vectors))[..., None] + np.float32(1e-9))
 
 
 def _code(vectors: Array) -> Array:

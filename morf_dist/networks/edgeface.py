@@ -12,6 +12,7 @@ class EdgeFace(Network):
     name, width = "edgeface", 512
     stranger_distance, stranger_spread = 1.41, 0.038
     weaknesses = Weaknesses(0.3, 0.15, 0.1)
+    shortlists_alone = True
 
     def __init__(self, file: NetworkFile, exact: bool = False) -> None:
         """Unless `exact`, most of its arithmetic is in 8 bits."""

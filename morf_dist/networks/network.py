@@ -30,6 +30,8 @@ class Network:
     stranger_spread = 0.045
     """The standard deviation of that distance's logarithm."""
     weaknesses = Weaknesses(0.4, 0.2, 0.2)
+    shortlists_alone = False
+    """Whether it puts the right person near the top in any light, with no codes by lighting."""
 
     def run(self, images: Array) -> Array:
         """Embeddings (n, width) float32 of RGB images (n, side, side, 3) uint8 in `frame`."""
@@ -44,7 +46,7 @@ class Network:
 def _brightened(image: Array, frame: InputFrame) -> Array:
     """A dark face, raised towards the exposure that networks are trained on; others as they are."""
     left, top, right, bottom = frame.inner_face
-    levels = np.sort(image[top:bottom:2, left:right:2, 1], axis=None) + 1.0
+    levels = np.sort(image[top:bottom:2, left:right:2, 1], axis=None, kind="stable") + 1.0
     median, highlight = levels[len(levels) // 2], max(levels[-len(levels) // 100], 16)
     darkness = np.interp(median, (50, 90), (1, 0))
     if not darkness:

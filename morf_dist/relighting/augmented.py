@@ -18,16 +18,16 @@ class AugmentedGallery:
     @property
     def photos(self) -> Array:
         """The enrolled crops, (n, HEIGHT, WIDTH) uint8."""
-        return np.stack([photo.crop for photo in self.person.photos])
+        return np.array([photo.crop for photo in self.person.photos])
 
     @property
     def embeddings(self) -> Array:
-        return np.stack([photo.embedding for photo in self.person.photos])
+        return np.array([photo.embedding for photo in self.person.photos])
 
     def relit(self, lights: Array | None = None) -> Array:
         """Each fit under each light, (fits, k, HEIGHT, WIDTH) uint8; by default the gallery's."""
         lights = self.lights if lights is None else lights
-        return np.stack(
+        return np.array(
             [
                 self.relighter.render(self.person.photos[fit.photo].crop, fit.state, lights)
                 for fit in self.person.fits

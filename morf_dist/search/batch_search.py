@@ -18,6 +18,7 @@ from morf_dist.gallery.snapshot import Address
 from morf_dist.matching.indexed import Indexed
 from morf_dist.matching.matcher import Matcher
 from morf_dist.search.contents import Member
+from morf_dist.search.index.protocol import merged
 from morf_dist.search.pool import Replica
 from morf_dist.search.probes import Described
 from morf_dist.search.ranking import Hit, Nominee, best, decided, nearest, shortlist
@@ -27,6 +28,8 @@ from morf_dist.search.shard import RankRequest, Shard
 SMALLEST_SHORTLISTED = 2 * COHORT
 # Estimates are rough, so it takes a few scores to see that an answer is decided.
 FEWEST_SCORED = runners_up.RUNNERS_UP + 1
+# Calibration and block correlation reorder the nominees, so this many are scored for each wanted.
+_SCORED_PER_CANDIDATE, _MOST_SPARE = 3, 100
 # Someone with this many times the usual number of photos is no sample of the others.
 _ATYPICAL = 8
 
@@ -157,15 +160,14 @@ class BatchSearch:
     def _score_shortlists(self, searches: Sequence[_Search], top_k: int) -> None:
         """Scores each shortlist in ever longer stretches, until its answer is decided."""
         assert isinstance(self._matcher, Indexed)
-        count = max(top_k, FEWEST_SCORED)
+        count = max(min(_SCORED_PER_CANDIDATE * top_k, top_k + _MOST_SPARE), FEWEST_SCORED)
         answers = self._replica.ask_all(
-            Shard.nominees, self._queries, max(count, runners_up.NEAREST)
+            Shard.nominate, self._queries, max(count, runners_up.NEAREST)
         )
         waiting = []
         for search in searches:
-            offered = sorted(
-                n for each in answers for n in each[search.at] if n[1] != search.without
-            )
+            everybody = merged([each[search.at] for each in answers])
+            offered = [nominee for nominee in everybody if nominee[1] != search.without]
             margin = self._matcher.shortlist_margin(self._queries[search.at])
             search.nearest = offered[: runners_up.NEAREST]
             waiting.append((search, shortlist(offered, count, margin if top_k else 0)))

@@ -14,6 +14,7 @@ from morf_dist.core.errors import UsageError
 from morf_dist.gallery.embeddings import Embeddings, Selection, sample_embeddings
 from morf_dist.gallery.gallery import Gallery
 from morf_dist.search.contents import cohort_order
+from morf_dist.search.neighbours import close_pairs
 from morf_dist.search.pool import Pool, Replica
 from morf_dist.search.shard import Shard
 from morf_dist.search.similar_pairs import (
@@ -23,6 +24,7 @@ from morf_dist.search.similar_pairs import (
     PairTally,
     blocks,
     compare_blocks,
+    compared_pairs,
     floor_for,
     gallery_scorer,
 )
@@ -54,6 +56,8 @@ def find_duplicates(
         snapshot, photos = replica.version.snapshot, replica.version.photos
         false = false_pairs or min(FALSE_PAIRS, _FALSE_PAIRS_PER_PERSON * max(snapshot.people, 1))
         tally = PairTally(floor_for(scorer, sample, photos * (photos - 1) / 2, false), false)
+        # Now, or an erasure during the hours that a million take would make it start again.
+        replica.ask_all(_read_embeddings)
         turns = sorted(turn for own in replica.ask_all(_turns) for turn in own)
         depth = turns[-1][0] + 1 if turns else 0
         done, total = 0, sum(depth - number for number, _ in turns)
@@ -85,12 +89,16 @@ def compare_with_pool(pool: Pool, people: Embeddings, sample: Array, tally: Pair
     """Adds to `tally` how `people` compare with the pool's, and returns the pool's segments."""
 
     def job(replica: Replica) -> tuple[set[str], list[Compared | None]]:
+        snapshot = replica.version.snapshot
+        if replica.version.is_approximated:
+            pairs = close_pairs(replica, people, sample, tally.least)
+            return set(snapshot.segments), [compared_pairs(pairs, tally.floor)]
         answers = [
             answer
             for number in range(max(map(len, replica.ask_all(_turns))))
             for answer in replica.ask_all(_compare, number, people, (-1, ""), sample, tally.floor)
         ]
-        return set(replica.version.snapshot.segments), answers
+        return set(snapshot.segments), answers
 
     segments, answers = pool.run(job)
     for compared in filter(None, answers):
@@ -140,12 +148,12 @@ def _lowest_lots(names: Iterable[str]) -> list[str]:
 
 
 def _usual_people(shard: Shard, version: int) -> list[str]:
-    return _lowest_lots(member.name for member in shard.stored(version)[1])
+    return [member.name for member in shard.stored(version)[1].lowest_lots(_USUAL_PEOPLE)]
 
 
 def _named(shard: Shard, version: int, names: set[str]) -> Embeddings:
     parts = shard.stored(version)[1].parts.values()
-    block = [(p.info, [at for at in p.live if p.segment.names[at] in names]) for p in parts]
+    block = [(p.info, [at for at in p.live if p.stored.roster.names[at] in names]) for p in parts]
     return _embeddings(shard, version, block)
 
 
@@ -163,6 +171,11 @@ def _runners_up(
             scorer = gallery_scorer(shard.stored(version)[0], sample)
             return runners_up(scorer, people, _embeddings(shard, version, block), least, most)
     return None
+
+
+def _read_embeddings(shard: Shard, version: int) -> None:
+    for part in shard.stored(version)[1].parts.values():
+        _ = part.stored.roster, part.stored.embeddings
 
 
 def _turns(shard: Shard, version: int) -> list[_Turn]:
@@ -200,5 +213,5 @@ def _blocks(shard: Shard, version: int) -> dict[_Turn, list[Selection]]:
 
 def _embeddings(shard: Shard, version: int, block: Sequence[Selection]) -> Embeddings:
     parts = shard.stored(version)[1].parts
-    segments = ((parts[info.id].segment, positions) for info, positions in block)
-    return Embeddings.joined(Embeddings.of(each, each.embeddings, at) for each, at in segments)
+    stored = ((parts[info.id].stored, positions) for info, positions in block)
+    return Embeddings.joined(Embeddings.of(each.roster, each.embeddings, at) for each, at in stored)

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from morf_dist.core.errors import MorfError, UsageError
 
 # Under the first, one shard answers in milliseconds; over the second, it takes too much memory.
-FEWEST_PHOTOS, MOST_PHOTOS = 200_000, 500_000
+FEWEST_PHOTOS, MOST_PHOTOS = 200_000, 1_000_000
 MOST_SHARDS = 1024
 
 Placement = tuple[str, ...]

@@ -4,7 +4,7 @@ import math
 import threading
 from collections import ChainMap, Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from typing import Concatenate, ParamSpec, TypeVar
@@ -16,12 +16,15 @@ from morf_dist.execution.executor import Actor, Executor
 from morf_dist.gallery.errors import SegmentGone
 from morf_dist.gallery.gallery import Gallery
 from morf_dist.gallery.snapshot import SegmentInfo, Snapshot
+from morf_dist.matching.indexed import Indexed
 from morf_dist.matching.matcher import GalleryTrained, matcher_class
 from morf_dist.matching.recogniser import Recogniser
 from morf_dist.search.contents import Member, cohort_of
+from morf_dist.search.index.quantiser import Quantiser
+from morf_dist.search.index.stored import gallery_quantiser
 from morf_dist.search.layout import Placement, place, plan
 from morf_dist.search.partial_gallery import PartialGallery
-from morf_dist.search.shard import NotLoaded, Shard
+from morf_dist.search.shard import Learned, NotLoaded, Shard
 from morf_dist.search.shard_group import ShardGroup
 
 T = TypeVar("T")
@@ -31,6 +34,8 @@ P = ParamSpec("P")
 # From a disk, the crops are mapped and not held.
 BYTES_FROM_DISK, BYTES_FROM_S3 = 5_500, 16_000
 MOST_RESTARTS = 5
+# Below this, an exact scan costs a probe less than half a millisecond.
+FEWEST_APPROXIMATED = 50_000
 # A gallery that goes up and down around one of the plan's limits must not be reloaded each time.
 SHRINKAGE_TO_REPLAN = 0.1
 
@@ -44,6 +49,8 @@ class Version:
     cohort: list[Member]
     embeddings: Mapping[str, Array]
     """Of the first photo of each of the cohort, and maybe of others."""
+    is_approximated: bool
+    """Whether its index is the approximate one."""
 
 
 class Replica:
@@ -91,17 +98,23 @@ class Pool:
         indexed: bool,
         shards: int | None,
         only: Collection[str] | None = None,
+        scores: bool = True,
     ) -> None:
+        """With `only`, it loads just enough to verify those people.
+
+        Unless it `scores` probes, it needs no more of a large gallery than the embeddings.
+        """
+        self._indexed, self._is_far = indexed, scores and is_s3(gallery.location)
         self._gallery, self._executor, self._matcher = gallery, executor, matcher
         self._learns = issubclass(matcher_class(matcher), GalleryTrained)
         self._source = gallery if only is None or self._learns else PartialGallery(gallery, only)
         self._shard_arguments = gallery.location, matcher, quick, indexed
         self._fixed_shards = shards
-        self._bytes_each = BYTES_FROM_S3 if is_s3(gallery.location) else BYTES_FROM_DISK
+        self._bytes_each = BYTES_FROM_S3 if self._is_far else BYTES_FROM_DISK
         self._lock = threading.Lock()
         self._closed = False
         self._latest: Version | None = None
-        self._state: dict[str, Array] | None = None
+        self._learned = Learned(0, None, None, True)
         self._pins: Counter[int] = Counter()
         self._groups: list[ShardGroup] = []
         self.photos = _photos(self._source.snapshot())
@@ -109,12 +122,14 @@ class Pool:
         self._arrange()
 
     def run(self, job: Callable[[Replica], T]) -> T:
-        """Run `job` on the latest version; again if a shard was restarted under it."""
-        for _ in range(MOST_RESTARTS):
-            with self._replica() as replica:
+        """Run `job` on the latest version; again if a shard or a segment goes from under it."""
+        restarts = 0
+        while restarts < MOST_RESTARTS:
+            with self._replica() as replica, suppress(SegmentGone):
                 try:
                     return job(replica)
                 except NotLoaded:
+                    restarts += 1
                     with self._lock:
                         if self._latest is replica.version:
                             self._latest = None
@@ -166,7 +181,7 @@ class Pool:
             self._forget_old_versions()
         for group in self._groups:
             if group.is_new:
-                group.load(latest.snapshot, self._state)
+                group.load(latest.snapshot, self._learned)
         return latest
 
     def _plan(self, nodes: Mapping[str, int]) -> None:
@@ -202,23 +217,61 @@ class Pool:
         return ShardGroup(placement, actors)
 
     def _load(self, snapshot: Snapshot) -> Version:
-        state = None
-        if snapshot.people and self._learns:
-            infos = list(snapshot.segments.values())
-            state = self._executor.submit(_train, self._gallery, self._matcher, infos).result()
-        awaited = self._ready() or self._groups
+        learned, awaited = self._learn(snapshot), self._ready() or self._groups
         for group in self._groups:
-            group.load(snapshot, state)
+            group.load(snapshot, learned)
         summaries, *_ = [group.wait() for group in awaited]
-        self._state = state
+        self._learned = learned
         cohort = cohort_of(chain(*(summary.cohort for summary in summaries)))
         embeddings = ChainMap(*(summary.embeddings for summary in summaries))
-        return Version(snapshot, sum(summary.photos for summary in summaries), cohort, embeddings)
+        photos = sum(summary.photos for summary in summaries)
+        return Version(snapshot, photos, cohort, embeddings, bool(learned.quantiser))
+
+    def _learn(self, snapshot: Snapshot) -> Learned:
+        infos, photos, state, quantiser = (
+            list(snapshot.segments.values()),
+            _photos(snapshot),
+            None,
+            None,
+        )
+        if snapshot.people and self._learns:
+            state = self._executor.submit(_train, self._gallery, self._matcher, infos).result()
+        if self._indexed and is_approximated(snapshot):
+            quantiser = self._learned.quantiser
+            if not (quantiser and quantiser.suits(photos)):
+                quantiser = _quantiser(self._gallery, infos)
+        # From S3, a probe would wait too long for the segments that it is the first to need.
+        return Learned(photos, state, quantiser, not quantiser or self._is_far)
 
     def _forget_old_versions(self) -> None:
         if self._latest:
             for group in self._groups:
                 group.keep_only({self._latest.snapshot.version, *self._pins})
+
+
+def is_approximated(snapshot: Snapshot) -> bool:
+    """Whether the gallery is large enough for the approximate index."""
+    return snapshot.people >= FEWEST_APPROXIMATED
+
+
+def indexing_pool(gallery: Gallery, executor: Executor) -> Pool:
+    """A pool for the index alone, of a gallery whose matcher has one."""
+    return Pool(gallery, executor, gallery.recipe.matcher, True, True, None, scores=False)
+
+
+def update_index(gallery: Gallery, executor: Executor) -> None:
+    """Stores what a large gallery's index lacks, so that the next search need not."""
+    writer = matcher_class(gallery.recipe.matcher)
+    if issubclass(writer, Indexed) and is_approximated(gallery.snapshot()):
+        with closing(indexing_pool(gallery, executor)) as pool:
+            pool.run(lambda replica: None)
+
+
+def _quantiser(gallery: Gallery, infos: Sequence[SegmentInfo]) -> Quantiser:
+    """For all the codes that the gallery holds, whichever of them a search will read."""
+    writer = matcher_class(gallery.recipe.matcher)(gallery.model)
+    assert isinstance(writer, Indexed)
+    return gallery_quantiser(gallery, infos, writer.fields)
 
 
 def _photos(snapshot: Snapshot) -> int:

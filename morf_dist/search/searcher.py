@@ -63,8 +63,8 @@ class Searcher:
             )
         self._indexed = (
             isinstance(self._matcher, Indexed)
-            and self._matcher.reads_codes_of(matcher_class(gallery.recipe.matcher))
             and not exhaustive
+            and self._matcher.reads_codes_of(matcher_class(gallery.recipe.matcher)(gallery.model))
         )
         self.pool = Pool(
             gallery, executor, self.matcher_name, not exhaustive, self._indexed, shards, only

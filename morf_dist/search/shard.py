@@ -4,7 +4,7 @@ import copy
 from collections import OrderedDict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, islice
+from itertools import islice
 from typing import Any, NamedTuple
 
 from morf_dist.calibration.evidence import Enrolled, evidence
@@ -18,10 +18,20 @@ from morf_dist.matching.indexed import Indexed
 from morf_dist.matching.matcher import GalleryTrained, Matcher
 from morf_dist.matching.recogniser import Recogniser
 from morf_dist.relighting.morf.log_field import LogField
-from morf_dist.search.contents import LoadedSegment, Member, ShardContents, cohort_of
-from morf_dist.search.index import Index
+from morf_dist.search.contents import (
+    COHORT_RESERVE,
+    LoadedSegment,
+    Member,
+    ShardContents,
+    StoredSegment,
+)
+from morf_dist.search.index.approximate import ApproximateIndex
+from morf_dist.search.index.protocol import Index, Nomination
+from morf_dist.search.index.quantiser import Quantiser
+from morf_dist.search.index.scan import ExactScan
+from morf_dist.search.index.stored import index_entry
 from morf_dist.search.probes import Described, FaceChoice, Probe, describe
-from morf_dist.search.ranking import Hit, Nominee, best, nearest
+from morf_dist.search.ranking import Hit, best, nearest
 
 # Templates kept between batches. One with 64 relit images takes up to half a megabyte.
 MOST_TEMPLATES = 2048
@@ -30,6 +40,18 @@ _PEOPLE_AT_ONCE = 4
 
 class NotLoaded(MorfError):
     """The shard doesn't hold that version, most likely because it was restarted."""
+
+
+class Learned(NamedTuple):
+    """What every shard needs to know of the whole gallery, at one version."""
+
+    photos: int
+    state: dict[str, Array] | None
+    """Of a matcher that is trained on the gallery."""
+    quantiser: Quantiser | None
+    """If the gallery is large enough for an approximate index."""
+    is_read_whole: bool
+    """Whether all segments are read at once, and not as probes come to need them."""
 
 
 class ShardSummary(NamedTuple):
@@ -52,6 +74,8 @@ class RankRequest(NamedTuple):
 class _Version:
     contents: ShardContents
     index: Index | None
+    quantiser: str | None
+    """The digest of the one that made the parts' short codes."""
     matcher: Matcher
     trained: int | None
     """Which training of a gallery-trained matcher its templates belong to."""
@@ -69,25 +93,28 @@ class Shard:
         self._versions: dict[int, _Version] = {}
         self._templates: OrderedDict[tuple[int | None, Address], Enrolled] = OrderedDict()
 
-    def load(
-        self, version: int, infos: Sequence[SegmentInfo], state: dict[str, Array] | None
-    ) -> ShardSummary:
+    def load(self, version: int, infos: Sequence[SegmentInfo], learned: Learned) -> ShardSummary:
         """Take on `infos` as this shard's part of a version, reading only what is new."""
-        held = {key: p for v in self._versions.values() for key, p in v.contents.parts.items()}
-        parts = [self._part(info, held.get(info.id)) for info in infos]
+        photos, state, quantiser, _ = learned
+        digest = quantiser.digest if quantiser else None
+        alike = [held for held in self._versions.values() if held.quantiser == digest]
+        held = {key: part for each in alike for key, part in each.contents.parts.items()}
+        parts = [self._part(info, held.get(info.id), learned) for info in infos]
         matcher = self._recogniser.matcher
         if isinstance(matcher, GalleryTrained) and state is not None:
             matcher = copy.copy(matcher)
             matcher.state = state
-        index = None
-        if self._indexed and isinstance(matcher, Indexed):
-            latest = self._versions[max(self._versions)].index if self._versions else None
-            index = Index(parts, matcher.fields, latest)
-        trained = version if state else None
+        index: Index | None = None
+        earlier = alike[-1].index if alike else None
+        if quantiser:
+            index = ApproximateIndex(parts, quantiser, photos, earlier)
+        elif self._indexed and isinstance(matcher, Indexed):
+            index = ExactScan(parts, matcher.fields, earlier)
         contents = ShardContents(parts)
-        self._versions[version] = _Version(contents, index, matcher, trained)
-        cohort = cohort_of(chain(*(part.cohort for part in parts)))
+        cohort = contents.lowest_lots(COHORT_RESERVE)
         embeddings = {member.name: contents.first_embedding(member.address) for member in cohort}
+        trained = version if state else None
+        self._versions[version] = _Version(contents, index, digest, matcher, trained)
         return ShardSummary(sum(part.photos for part in parts), cohort, embeddings)
 
     def keep_only(self, versions: Collection[int]) -> None:
@@ -131,13 +158,17 @@ class Shard:
         """The same for queries that have their own people."""
         return [self.evidence(version, [query], addresses) for query, addresses in requests]
 
-    def nominees(self, version: int, queries: Sequence[Any], count: int) -> list[list[Nominee]]:
+    def index(self, version: int) -> Index:
+        index = self._at(version).index
+        assert index
+        return index
+
+    def nominate(self, version: int, queries: Sequence[Any], count: int) -> list[Nomination]:
         """For each query, all who could be on the whole gallery's shortlist."""
-        held = self._at(version)
-        index, matcher = held.index, held.matcher
-        assert index and isinstance(matcher, Indexed)
+        matcher = self._at(version).matcher
+        assert isinstance(matcher, Indexed)
         lookups, margins = map(matcher.lookup, queries), map(matcher.shortlist_margin, queries)
-        return index.nominees(list(lookups), list(margins), count)
+        return self.index(version).nominate(list(lookups), list(margins), count)
 
     def rank(
         self,
@@ -168,13 +199,18 @@ class Shard:
             raise NotLoaded(f"the shard does not hold version {version} of the gallery")
         return self._versions[version]
 
-    def _part(self, info: SegmentInfo, held: LoadedSegment | None) -> LoadedSegment:
+    def _part(
+        self, info: SegmentInfo, held: LoadedSegment | None, learned: Learned
+    ) -> LoadedSegment:
         if held and held.info == info:
             return held
         if held:
-            return LoadedSegment(info, held.segment)
-        with self._gallery.files(info) as files:
-            return LoadedSegment(info, files.segment(pictures=False))
+            return LoadedSegment(info, held.stored, held.fits)
+        stored, quantiser = StoredSegment(self._gallery, info), learned.quantiser
+        if learned.is_read_whole:
+            _ = stored.whole
+        fits = index_entry(stored, quantiser) if quantiser else stored.fit_rows()
+        return LoadedSegment(info, stored, fits)
 
     def _template(self, held: _Version, member: Member) -> Enrolled:
         key = held.trained, member.address

@@ -4,12 +4,11 @@ import logging
 from collections.abc import Collection, Sequence
 from concurrent.futures import Future
 
-from morf_dist.core.arrays import Array
 from morf_dist.execution.executor import Actor
 from morf_dist.gallery.errors import SegmentGone
 from morf_dist.gallery.snapshot import SegmentInfo, Snapshot
 from morf_dist.search.layout import Placement
-from morf_dist.search.shard import Shard, ShardSummary
+from morf_dist.search.shard import Learned, Shard, ShardSummary
 
 _log = logging.getLogger(__name__)
 
@@ -27,11 +26,11 @@ class ShardGroup:
         self._loads: list[Future[ShardSummary]] = []
         self._is_ready = False
 
-    def load(self, snapshot: Snapshot, state: dict[str, Array] | None) -> None:
+    def load(self, snapshot: Snapshot, learned: Learned) -> None:
         """Starts loading a version, and returns at once."""
         self.is_new = self._is_ready = False
         self._loads = [
-            actor.call(Shard.load, snapshot.version, part, state)
+            actor.call(Shard.load, snapshot.version, part, learned)
             for actor, part in zip(self.actors, self._divide(snapshot), strict=True)
         ]
 

@@ -117,8 +117,7 @@ def compare_blocks(
         near = np.column_stack([owners[start + ours], owners[first + theirs]])
         once = near[:, 0] < near[:, 1]
         near, found = best_of_each(near[once], found[once])
-        bins = ((found - floor + _MARGIN) * _BINS_PER_UNIT).astype(int).clip(0, _BINS - 1)
-        histogram += np.bincount(bins, minlength=_BINS)
+        histogram += _histogram(found, floor)
         ends = np.vstack([ends, near[found > floor - NEAR]])
         ends, scores = best_of_each(ends, np.hstack([scores, found[found > floor - NEAR]]))
         kept = _among_best_partners(ends)
@@ -126,6 +125,26 @@ def compare_blocks(
     named = zip(ends.tolist(), scores.tolist(), strict=True)
     pairs = [Pair(people.names[a], people.names[b], round(score, 3)) for (a, b), score in named]
     return Compared(pairs, histogram)
+
+
+def compared_pairs(pairs: Iterable[Pair], floor: float) -> Compared:
+    """Of pairs that were found some other way, in which two names may come more than once."""
+    once = each_once(pairs)
+    return Compared(once, _histogram(np.array([pair.score for pair in once]), floor))
+
+
+def _histogram(scores: Array, floor: float) -> Array:
+    bins = ((scores - floor + _MARGIN) * _BINS_PER_UNIT).astype(int).clip(0, _BINS - 1)
+    return np.bincount(bins, minlength=_BINS)
+
+
+def each_once(pairs: Iterable[Pair]) -> list[Pair]:
+    """Each two names with their highest score, whichever of them came first; best first."""
+    once: dict[frozenset[str], Pair] = {}
+    for pair in sorted(pairs, key=lambda pair: (-pair.score, pair.subject, pair.other)):
+        if pair.subject != pair.other:
+            once.setdefault(frozenset([pair.subject, pair.other]), pair)
+    return list(once.values())
 
 
 class PairTally:
@@ -142,6 +161,11 @@ class PairTally:
         self._pairs += compared.pairs
         if len(self._pairs) > 2 * self._pruned_length:
             self._prune()
+
+    @property
+    def least(self) -> float:
+        """The lowest score that tells it anything."""
+        return self.floor - _MARGIN
 
     def pairs(self, short_by: float = 0) -> list[Pair]:
         """Those that pass the threshold, or are `short_by` at most NEAR; best first."""
@@ -161,14 +185,9 @@ class PairTally:
         return self.floor + int(crowded.argmin()) / _BINS_PER_UNIT
 
     def _prune(self) -> None:
-        ranked = sorted(self._pairs, key=lambda pair: (-pair.score, pair.subject, pair.other))
-        once: dict[frozenset[str], Pair] = {}
-        for pair in ranked:
-            if pair.subject != pair.other:
-                once.setdefault(frozenset([pair.subject, pair.other]), pair)
-        ends = np.array([(pair.subject, pair.other) for pair in once.values()], object)
-        kept = _among_best_partners(ends)
-        self._pairs = [pair for pair, keep in zip(once.values(), kept, strict=True) if keep]
+        once = each_once(self._pairs)
+        kept = _among_best_partners(np.array([(pair.subject, pair.other) for pair in once], object))
+        self._pairs = [pair for pair, keep in zip(once, kept, strict=True) if keep]
         self._pruned_length = len(self._pairs)
 
 

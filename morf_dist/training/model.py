@@ -54,10 +54,10 @@ def train(
 
     each = math.ceil(CALIBRATION_PROBES / max(len(people), 1))
     reads = (executor.submit(read_lit_person, *person, align, each) for person in people.items())
-    lit = list(in_order(reads, 2 * executor.cores))
+    lit = list(in_order(reads, lambda: 2 * executor.cores))
     starts = range(0, len(portraits), 50)
     batches = (executor.submit(read_textures, portraits[at : at + 50]) for at in starts)
-    plain = list(chain(*in_order(batches, 2 * executor.cores)))
+    plain = list(chain(*in_order(batches, lambda: 2 * executor.cores)))
     rejects += [reject for person in (*lit, *plain) for reject in person.rejects]
     lit, plain = [s for s in lit if s.lit], [s for s in plain if s.portrait]
     if len(lit) < FEWEST_LIT_PEOPLE:
@@ -118,7 +118,7 @@ def _groups(people: Sequence[TrainingPerson]) -> list[Sequence[TrainingPerson]]:
 def _calibrated(model: Model, line_ups: Iterable[tuple[Named, Named]], executor: Executor) -> Model:
     """A source too small to calibrate on leaves the matchers to judge by the gallery alone."""
     tasks = (executor.submit(compare_strangers, model, *pair) for pair in line_ups if all(pair))
-    results = list(in_order(tasks, 2 * executor.cores))
+    results = list(in_order(tasks, lambda: 2 * executor.cores))
     for matcher in CALIBRATED:
         rows = [row for result in results for row in result[matcher]]
         if sum(len(row.evidence) for row in rows) >= FEWEST_COMPARISONS:

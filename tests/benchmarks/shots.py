@@ -142,13 +142,18 @@ class Bench:
         person = self._relit.person(shot)
         photo = replace(person.photos[0], embedding=shot.embeddings[self._name])
         person = replace(person, photos=(photo,))
-        codes = self._recogniser.matcher.by_network.codes(self._recogniser.augmented(person))
-        return replace(person, codes=np.hstack([codes.view(np.uint8), person.codes]))
+        matcher = self._recogniser.matcher
+        codes = matcher.by_network.codes(self._recogniser.augmented(person)).view(np.uint8)
+        by_light = [person.codes] if matcher.fields[1:] else []
+        return replace(person, codes=np.hstack([codes, *by_light]))
 
     def _probe(self, shot):
         blocks, flaws = self._relit.query(shot)
         network = NetworkQuery(shot.conditions, unit_rows(shot.embeddings[self._name]), flaws)
-        return Described(Result(shot.key), shot.subject, FusedQuery(network, blocks))
+        query = FusedQuery(network, blocks)
+        if not self._recogniser.matcher.shares(query)[1]:
+            query = query._replace(blocks=None)
+        return Described(Result(shot.key), shot.subject, query)
 
 
 @cache

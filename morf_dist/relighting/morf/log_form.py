@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from morf_dist.core.arrays import Array
+from morf_dist.core.blur import blurred
 from morf_dist.core.model import Model
 from morf_dist.core.person import Fit
 from morf_dist.core.settings import MAX_LIGHTS
@@ -63,4 +64,4 @@ class LogMorf(MorfForm):
         if kind >= 0:
             return lamp**kind
         # Such a light is read less surely, and sharp shadows in the wrong place would leave marks.
-        return cv2.GaussianBlur(with_ambient(lamp, self.field.ambient, -kind), (9, 9), 2)
+        return blurred(with_ambient(lamp, self.field.ambient, -kind), 2, size=9)

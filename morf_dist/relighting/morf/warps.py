@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from morf_dist.core.arrays import Array
+from morf_dist.core.blur import blurred
 from morf_dist.core.face import HEIGHT, WIDTH
 
 FULL = (HEIGHT, WIDTH)
@@ -60,11 +61,11 @@ def optical_flow(reference: Array, image: Array, rough: bool = False) -> Array:
     first, second = (cv2.convertScaleAbs(np.maximum(i * 50 + 128, 0)) for i in (reference, image))
     field = flow.calc(first, second, None)  # type: ignore[call-overload]
     scale = HEIGHT / len(reference)
-    return cv2.GaussianBlur(field, (0, 0), 2 / scale) * np.float32(scale)
+    return blurred(field, 2 / scale) * np.float32(scale)
 
 
 def contrast(image: Array) -> Array:
     """`image` at half size with its lighting mostly removed, in units of its local contrast."""
     log = np.log(resized(image, HALF) + np.float32(0.06 * image.mean() + 1))
-    detail = log - cv2.GaussianBlur(log, (0, 0), 3.5)
-    return detail / np.sqrt(cv2.GaussianBlur(detail * detail, (0, 0), 7) + np.float32(1e-3))
+    detail = log - blurred(log, 3.5)
+    return detail / np.sqrt(blurred(detail * detail, 7) + np.float32(1e-3))

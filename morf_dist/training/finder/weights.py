@@ -55,10 +55,10 @@ class _Samples:
         return next(self._feeds, None)
 
 
-@torch.no_grad()
 def inherit(network: nn.Sequential, file: Path, images: Tensor) -> None:
     """Make `network` answer `images` as the exported one in `file` does, which may be narrower."""
     layers = iter(_exported_layers(file))
+    network.requires_grad_(False)
     for layer in network:
         if isinstance(layer, nn.Conv2d | nn.Linear):
             weight, bias = next(layers)
@@ -77,6 +77,7 @@ def inherit(network: nn.Sequential, file: Path, images: Tensor) -> None:
             layer.weight[:outputs] = factor * channels.std(dim=1)
             layer.bias[:outputs] = factor * channels.mean(dim=1) + bias
         images = layer(images)
+    network.requires_grad_(True)
 
 
 def _exported_layers(file: Path) -> list[tuple[Tensor, Tensor]]:

@@ -1,4 +1,4 @@
-"""People's codes, laid out so that a batch of queries can scan them all."""
+"""The exact index: people's codes, laid out so that a batch of queries can scan them all."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
@@ -11,6 +11,7 @@ from morf_dist.core.arrays import Array
 from morf_dist.core.onnx_runtime import GREATEST_WEIGHT, cached_graph, session
 from morf_dist.matching.indexed import Field, Lookup
 from morf_dist.search.contents import LoadedSegment
+from morf_dist.search.index.protocol import Nomination
 from morf_dist.search.ranking import Nominee, contenders
 
 # Enough people to outweigh Python, and few enough for the processor's cache, where rows whose
@@ -30,22 +31,20 @@ class Run:
     def __init__(self, parts: Sequence[LoadedSegment], fields: Iterable[Field]) -> None:
         self.parts = parts
         self.people = sum(len(part.live) for part in parts)
-        fits = np.concatenate([np.diff(part.segment.fit_offsets) for part in parts])
-        live = np.concatenate([np.isin(range(part.info.people), part.live) for part in parts])
-        self.owners = np.repeat(np.arange(self.people), fits[live])
-        codes = np.concatenate([part.segment.codes for part in parts]).view(np.int8)
-        codes = codes[np.repeat(live, fits)]
+        fits = np.concatenate([np.unique_counts(p.fits["position"]).counts for p in parts])
+        self.owners = np.repeat(np.arange(self.people), fits)
+        codes = np.concatenate([part.stored.codes[part.fits["row"]] for part in parts])
         self.tables = {field: cv2.transpose(codes[:, slice(*field)]) for field in fields}
 
 
-class Index:
+class ExactScan:
     def __init__(
-        self, parts: Sequence[LoadedSegment], fields: Sequence[Field], earlier: "Index | None"
+        self, parts: Sequence[LoadedSegment], fields: Sequence[Field], earlier: object
     ) -> None:
         """It shares the full runs of `earlier` that have not changed."""
         rest = dict.fromkeys(parts)
         self._runs: list[Run] = []
-        for run in earlier._runs if earlier else ():
+        for run in earlier._runs if isinstance(earlier, ExactScan) else ():
             if run.people >= PEOPLE_PER_RUN and all(part in rest for part in run.parts):
                 self._runs.append(run)
                 for part in run.parts:
@@ -54,15 +53,15 @@ class Index:
         self._parts = [part for run in self._runs for part in run.parts]
         self._starts = np.cumsum([0, *(len(part.live) for part in self._parts)])
 
-    def nominees(
+    def nominate(
         self, lookups: Sequence[Lookup], margins: Sequence[float], count: int
-    ) -> list[list[Nominee]]:
-        """For each lookup, all who could be on the whole gallery's shortlist."""
+    ) -> list[Nomination]:
         # In this order the lookups that read one field are neighbours.
         order = sorted(range(len(lookups)), key=lambda at: list(lookups[at]))
         scan = _Scan([lookups[at] for at in order])
         found = contenders(self._sums(scan), count, np.array(margins)[order] / scan.steps)
-        return [self._named(scan.steps[row], *found[row]) for row in np.argsort(order).tolist()]
+        rows = np.argsort(order).tolist()
+        return [Nomination(self._named(scan.steps[row], *found[row])) for row in rows]
 
     def _sums(self, scan: "_Scan") -> Iterator[tuple[Array, Array]]:
         start = 0
@@ -75,7 +74,7 @@ class Index:
         parts = (self._parts[home] for home in homes.tolist())
         places = (people - self._starts[homes]).tolist()
         return [
-            (shortfall, part.segment.names[part.live[at]], part.info.id, part.live[at])
+            (shortfall, part.stored.roster.names[part.live[at]], part.info.id, part.live[at])
             for shortfall, part, at in zip((-step * sums).tolist(), parts, places, strict=True)
         ]
 

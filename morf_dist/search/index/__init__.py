@@ -1,0 +1,1 @@
+"""Finding the few people who are worth scoring for a probe."""
