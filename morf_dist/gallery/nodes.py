@@ -5,7 +5,9 @@ run, spends milliseconds on each chunk, and reads a missing chunk as zeros.
 """
 
 import json
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,7 +26,7 @@ _SEAL = b'{"attributes":{"crc32c":"%08x"'
 _SMALLEST_MAPPED, _FEWEST_ROWS_MAPPED = 500_000, 128
 
 
-def checksum(data: bytes) -> int:
+def checksum(data: bytes | Array) -> int:
     return int(google_crc32c.value(data))
 
 
@@ -102,13 +104,16 @@ class Layout:
 
     def mapped(self, folder: Folder, checksums: Mapping[str, int]) -> Array:
         """The first chunk, checked like any other. If large, it then stays on the disk."""
-        chunk = self.read(folder, checksums)
-        is_large = chunk.nbytes >= _SMALLEST_MAPPED or (
-            chunk.ndim > 1 and len(chunk) >= _FEWEST_ROWS_MAPPED
-        )
-        if not (is_large and chunk.size) or is_s3(folder.location):
-            return chunk
-        return np.frombuffer(folder.map(self._key(0)), chunk.dtype).reshape(chunk.shape)
+        shape, key = self._chunk_shape, self._key(0)
+        size = math.prod(shape) * self._stored.itemsize
+        is_large = size >= _SMALLEST_MAPPED or (len(shape) > 1 and shape[0] >= _FEWEST_ROWS_MAPPED)
+        if size and is_large and not is_s3(folder.location):
+            # If it is missing or damaged, reading it says which.
+            with suppress(NotFound):
+                data = np.frombuffer(folder.map(key), np.uint8)
+                if checksum(data) == checksums[key]:
+                    return data.view(self._stored).reshape(shape)
+        return self.read(folder, checksums)
 
     @property
     def _chunk_shape(self) -> tuple[int, ...]:

@@ -217,12 +217,13 @@ def identify():
                 with Searcher(Gallery.open(gallery.location), ray) as pool:
                     pool.refresh()
                     ready = time.perf_counter() - start
-                    list(pool.identify(others[::4]))
+                    cold = len(others) / seconds(list, pool.identify(others))
                     ours = len(probes) / seconds(list, pool.identify(probes))
                     waits, held = latencies(pool, probes[::2], ours / 2), memory()
                     report(f"{name} among {people}", list(pool.trials(probes)))
             print(
-                f"  {ours:.0f}/s; ready in {ready:.1f} s; {held:.2f} GB; "
+                f"  {ours:.0f}/s; ready in {ready:.1f} s; the other set first at {cold:.0f}/s; "
+                f"{held:.2f} GB; "
                 f"p50 and p99 at half load {np.percentile(waits, [50, 99]).round(3)} s"
             )
             if OPTIONS.network == "dlib":

@@ -14,7 +14,6 @@ from morf_dist.execution.in_process import InProcess
 from morf_dist.gallery.folder import Folder
 from morf_dist.gallery.gallery import Gallery
 from morf_dist.matching.indexed import as_code
-from morf_dist.matching.network import unit_rows
 from morf_dist.search import pool
 from morf_dist.search.contents import StoredSegment
 from morf_dist.search.index import approximate, inverted_lists
@@ -61,15 +60,13 @@ def test_a_few_lists_hold_the_nearest_vector(offset, length, monkeypatch):
     assert (rows == np.arange(200)[:, None]).any(axis=1).mean() > 0.95
 
 
-def test_no_list_is_centred_on_one_person():
+def test_no_list_is_centred_on_a_few_people():
     random = np.random.default_rng(0)
-    quantiser = learn_quantiser(
-        codes := as_code(random.standard_normal((300, 128)), 300), [(0, 128)], 400
-    )
-    codebook = quantiser.codebooks[0, 128]
-    people = unit_rows(codebook.directions(codebook.points(codes)))
-    assert len(quantiser.centres) > 1
-    assert (people @ quantiser.centres.T).max() < 0.6
+    crowd, loners = random.standard_normal((1500, 3)), random.standard_normal((150, 128))
+    codes = as_code(np.vstack([np.pad(crowd, ((0, 0), (0, 125))), loners]), 100)
+    lists, _ = learn_quantiser(codes, [(0, 128)], len(codes)).encode(codes)
+    assert lists.max() > 10
+    assert np.bincount(lists).min() >= 15
 
 
 @pytest.mark.parametrize("matcher", ["fused", "blocks", "network"])

@@ -10,7 +10,8 @@ from morf_dist.matching.indexed import Field
 from morf_dist.search.index.quantiser import BITS, Quantiser, faiss, product_quantiser
 
 # A lookup reads about this many codes, times the square root of the gallery's photos.
-REACH = 250
+# Embeddings hardly cluster, so with a third of it one right answer in twenty would be lost.
+REACH = 700
 _ROWS_AT_ONCE = 1 << 18
 
 
