@@ -25,7 +25,7 @@ T = TypeVar("T")
 Item = TypeVar("Item")
 
 # A batch shares one pass over the codes, so a larger gallery takes larger batches.
-BATCH, LARGEST_BATCH, _PHOTOS_PER_PROBE = 32, 256, 4000
+BATCH, LARGEST_BATCH, _PHOTOS_PER_PROBE = 64, 256, 4000
 MAX_TOP_K = 10_000
 
 

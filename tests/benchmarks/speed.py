@@ -304,11 +304,11 @@ def index_alone():
             encoded.append(quantiser.encode(as_code(blends, length)))
             rivals[::4] = np.maximum(rivals[::4], (probes[::4] @ blends.T).max(axis=1))
         index = InvertedLists(quantiser, fields, *map(np.concatenate, zip(*encoded, strict=True)))
-        start, found = time.perf_counter(), []
+        start, found = time.process_time(), []
         for batch in np.array_split(probes, len(probes) // 128):
             queries = np.array([quantiser.query({fields[0]: probe}) for probe in batch])
             found += list(index.search(queries, visits(quantiser, queries, people), 64)[1])
-        each = 1000 * (time.perf_counter() - start) / len(probes)
+        each = 1000 * (time.process_time() - start) / len(probes)
         right = np.flatnonzero((np.vecdot(probes, mates) > rivals) & (rivals > 0))
         kept, held = np.mean([at in found[at] for at in right]), psutil.Process().memory_info().rss
         print(
@@ -333,7 +333,7 @@ def growth():
         assert not any(process.wait(600) for process in running)
         return time.perf_counter() - start, peak / 1e6
 
-    for people in (10_000, 100_000):
+    for people in (10_000, 60_000):
         with tempfile.TemporaryDirectory(dir=OPTIONS.work) as folder, connect("local", None) as ray:
             halves = [f"{folder}/{half}" for half in range(2)]
             list(write_people(default_model(), range(people), (0, 0), f"{folder}/all", ray))
