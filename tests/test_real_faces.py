@@ -17,7 +17,7 @@ from morf_dist.matching.block_features import ShiftedBlocks, blocks_of, quantise
 from morf_dist.relighting.morf.paper_form import Morf
 from morf_dist.relighting.morf.warps import warped
 from tests.benchmarks import relighting
-from tests.benchmarks.strangers import tight_32
+from tests.benchmarks.strangers import by_person, tight_32
 
 
 @pytest.fixture(scope="module")
@@ -44,9 +44,9 @@ def test_default_settings_identify_yale_b_in_any_light(yale, model, tmp_path):
     results = morf_dist.identify(tmp_path, probes[::3], cluster="none")
     pairs = list(zip(probes[::3], results, strict=True))
     known = [(e.subject, r) for e, r in pairs if e.subject not in outside]
-    assert np.mean([r.candidates[0].subject == name for name, r in known if not r.error]) > 0.98
-    assert np.mean([r.subject == name for name, r in known]) > 0.85
-    assert np.mean([r.subject is not None for e, r in pairs if e.subject in outside]) < 0.05
+    assert np.mean([r.candidates[0].subject == name for name, r in known if not r.error]) >= 0.99
+    assert np.mean([r.subject == name for name, r in known]) > 0.9
+    assert np.mean([r.subject is not None for e, r in pairs if e.subject in outside]) < 0.03
 
 
 def test_relit_images_are_like_the_real_photos(real_faces, model):
@@ -63,7 +63,22 @@ def test_default_settings_identify_ordinary_photos(real_faces, tmp_path):
     morf_dist.enroll([e for e in photos if e.path.endswith("/1.pgm")], tmp_path)
     probes = [e for e in photos if e.path.endswith(("/4.pgm", "/7.pgm", "/10.pgm"))]
     results = morf_dist.identify(tmp_path, probes, cluster="none")
-    assert np.mean([r.subject == e.subject for e, r in zip(probes, results, strict=True)]) > 0.93
+    assert np.mean([r.subject == e.subject for e, r in zip(probes, results, strict=True)]) > 0.95
+
+
+def test_edgeface_names_lfw_and_its_candidates_are_the_exhaustive_ones(
+    real_faces, real_networks, tmp_path
+):
+    people = by_person(list_source(real_faces / "lfw", labelled=True)).values()
+    people = [own for own in people if own[1:]][:250]
+    options = {"network": "edgeface", "images": False, "main_face": True, "cluster": "none"}
+    morf_dist.enroll([own[0] for own in people], tmp_path, **options)
+    probes = [own[1] for own in people]
+    fast = morf_dist.identify(tmp_path, probes, cluster="none")
+    assert np.mean([r.subject == e.subject for e, r in zip(probes, fast, strict=True)]) > 0.92
+    slow = morf_dist.identify(tmp_path, probes[:30], exhaustive=True, cluster="none")
+    tops = ([{c.subject for c in r.candidates} for r in results] for results in (fast, slow))
+    assert np.mean([len(ours & theirs) / 5 for ours, theirs in zip(*tops, strict=False)]) > 0.94
 
 
 def test_the_default_bases_do_not_reproduce_the_training_photos(yale):

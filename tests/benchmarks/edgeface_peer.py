@@ -99,6 +99,8 @@ if __name__ == "__main__":
     job = Job(*pickle.loads(Path(sys.argv[1]).read_bytes()))
     cv2.setNumThreads(1)
     faiss.omp_set_num_threads(1)
+    # By default, batches of this size would not go through BLAS.
+    faiss.cvar.distance_compute_blas_threshold = 1
     EdgeFacePeer.side, INDEX = SIDE, None
     PEER = (HelpedPeer if job.helped else EdgeFacePeer)(job.networks)
     if not job.others:
