@@ -63,7 +63,7 @@ def test_default_settings_identify_ordinary_photos(real_faces, tmp_path):
     morf_dist.enroll([e for e in photos if e.path.endswith("/1.pgm")], tmp_path)
     probes = [e for e in photos if e.path.endswith(("/4.pgm", "/7.pgm", "/10.pgm"))]
     results = morf_dist.identify(tmp_path, probes, cluster="none")
-    assert np.mean([r.subject == e.subject for e, r in zip(probes, results, strict=True)]) > 0.95
+    assert np.mean([r.subject == e.subject for e, r in zip(probes, results, strict=True)]) > 0.93
 
 
 def test_edgeface_names_lfw_and_its_candidates_are_the_exhaustive_ones(

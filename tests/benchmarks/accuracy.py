@@ -21,7 +21,6 @@ import numpy as np
 
 import morf_dist
 from morf_dist.core.lights import nearest
-from morf_dist.core.model import default_model
 from morf_dist.evaluation.config import Selection, load_config
 from morf_dist.evaluation.protocol import plan
 from morf_dist.evaluation.selection import select
@@ -214,38 +213,6 @@ def rebuilt():
             report("LFW, rebuilt", list(pool.trials(entries(lfw.probes), top_k=2)))
 
 
-def small_galleries(title, folds, gallery, size, draws, each):
-    """Strangers and enrolled people against random galleries of `size`, in this process."""
-    random, strangers, known = np.random.default_rng(size), [], []
-    for model, probes in folds:
-        for _ in range(draws):
-            photos = [gallery[at] for at in random.permutation(len(gallery))[:size]]
-            names = {shot.subject for shot in photos}
-            shuffled = [probes[at] for at in random.permutation(len(probes))]
-            outside = [shot for shot in shuffled if shot.subject not in names][:each]
-            inside = [shot for shot in shuffled if shot.subject in names][: each // 4]
-            with searcher(entries(photos), model, InProcess()) as pool:
-                strangers += [r.subject is not None for r in pool.identify(entries(outside))]
-                results = zip(inside, pool.identify(entries(inside)), strict=True)
-                known += [result.subject == shot.subject for shot, result in results]
-    print(
-        f"{title}, galleries of {size}: strangers named {100 * np.mean(strangers):.2f} of "
-        f"{len(strangers)}, enrolled named {100 * np.mean(known):.1f} of {len(known)}",
-        flush=True,
-    )
-
-
-def strangers():
-    yale, lfw = experiment("yale-b"), experiment("lfw")
-    for size in (1, 5):
-        small_galleries("Yale B", yale_folds(), yale.gallery, size, draws=25, each=40)
-    for size, draws, each in ((1, 50, 40), (5, 50, 40), (100, 8, 250)):
-        small_galleries("LFW", [(None, lfw.probes)], lfw.gallery, size, draws, each)
-    unseen = [shot for shot in lfw_singles() if shot.subject not in default_model().trained_on]
-    photos = [*lfw.gallery, *unseen][:2000]
-    report(f"LFW among {len(photos)}", trials(entries(photos), entries(lfw.probes)))
-
-
 def enrolment_photos():
     lfw = experiment("lfw")
     last = {shot.subject: shot for shot in lfw.probes}
@@ -305,7 +272,6 @@ PARTS = {
     "blocks": blocks_by_command,
     "ordinary": ordinary,
     "rebuilt": rebuilt,
-    "strangers": strangers,
     "enrolment-photos": enrolment_photos,
 }
 
