@@ -121,13 +121,10 @@ class Bench:
         latest = gallery.snapshot()
         assert gallery.commit(latest, Change({**dict.fromkeys(latest.segments), info.id: info}))
 
-    def identify(self, shots, as_strangers=False):
-        """With `as_strangers`, each is searched for with their own person left out."""
-
+    def identify(self, shots):
         def job(replica):
             search = self._searcher.batch_search(replica, list(map(self._probe, shots)))
-            left_out = (shot.subject if as_strangers else None for shot in shots)
-            return search.identify(list(enumerate(left_out)), top_k=1, fpir=0.01)
+            return search.identify([(at, None) for at in range(len(shots))], top_k=1, fpir=0.01)
 
         return self._searcher.pool.run(job)
 

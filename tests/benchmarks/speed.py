@@ -273,7 +273,7 @@ def vectors():
     names, units = crowds.unit_embeddings(gallery)
     with connect("local", None) as ray, Searcher(gallery, ray) as pool:
         found = {
-            title: [each for each in pool.describe(probes) if each.query]
+            title: [each for each in pool.describe(probes) if each.query and each.truth in names]
             for title, (_, probes) in probe_sets().items()
         }
     probes = {

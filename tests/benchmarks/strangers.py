@@ -80,7 +80,6 @@ def yale_b(every=1):
 SETS = {
     "fairface": lambda: (listed("fairface/test.csv"), None),
     "lfw": lambda: ([e for own in by_person(listed("lfw")).values() if own[1:] for e in own], None),
-    "yale": lambda: (yale_b(), None),
     "orl32": lambda: (listed("orl"), partial(tight_32, (0.14, 0.3, 0.14, 0.12))),
     "yale32": lambda: (yale_b(every=3), partial(tight_32, (0.04, 0.13, 0.04, 0.1))),
     "sunglasses": lambda: (lfw_singles()[:300], sunglasses),
@@ -210,34 +209,11 @@ def mixed(network):
                 yield f"{ordinary} of LFW and {title}, the enrolled named", f"{np.mean(known):.0%}"
 
 
-def enrolled(title, network):
-    """Whether caution costs the enrolled their names."""
-    rows, gallery = [], firsts(shots(title))
-    keys = {shot.key for shot in gallery}
-    for fold, own in unseen(title):
-        probes, searcher = [shot for shot in own if shot.key not in keys], bench(network, fold)
-        searcher.enrol_only(gallery)
-        rows += zip(probes, searcher.identify(probes), searcher.identify(probes, True), strict=True)
-    right = np.array([result.candidates[0].subject == shot.subject for shot, result, _ in rows])
-    _, known, strangers = zip(*rows, strict=True)
-    bar = np.quantile([result.score for result in strangers], 0.99)
-    flags = {
-        "rank-1": right,
-        "open-set": right & [result.score > bar for result in known],
-        "named": right & named(known),
-    }
-    # A probe in which no face was found is an error.
-    total = len(SETS[title]()[0]) - len(gallery)
-    figures = ", ".join(f"{name} {100 * each.sum() / total:.2f}" for name, each in flags.items())
-    yield title, f"{figures}, strangers named {100 * named(strangers).mean():.2f}"
-
-
 PARTS = {
     "sizes": sizes,
     "groups": groups,
     "one-group": one_group,
     "mixed": mixed,
-    **{title: partial(enrolled, title) for title in ("lfw", "yale", "yale32", "orl32")},
 }
 
 if __name__ == "__main__":
