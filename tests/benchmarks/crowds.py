@@ -97,6 +97,6 @@ def nearest_strangers(real, probes):
         "blends of an eighth": Blender(real[::8]).draw(len(real), random),
     }
     return {
-        kind: np.sort(probes @ crowd.T, axis=1)[:, [-1, -5]].mean(axis=0).round(3).tolist()
+        kind: np.sort(probes @ crowd.T, axis=1)[:, [-1, -5]].mean(axis=0).round(3)
         for kind, crowd in crowds.items()
     }
