@@ -196,10 +196,13 @@ def latencies(pool, probes, rate):
 
 
 def memory():
-    """Gigabytes in this process and Ray's, besides mapped files."""
-    me = psutil.Process()
-    usages = [process.memory_info() for process in (me, *me.children(recursive=True))]
-    return sum(usage.rss - usage.shared for usage in usages) / 1e9
+    """After a pass of each set, in this process and Ray's, besides mapped files. Run it alone."""
+    with connect("local", None) as ray, Searcher(gallery_of(max(OPTIONS.people)), ray) as pool:
+        for _, probes in probe_sets().values():
+            list(pool.identify(probes))
+        me = psutil.Process()
+        usages = [process.memory_info() for process in (me, *me.children(recursive=True))]
+    print(f"{sum(usage.rss - usage.shared for usage in usages) / 1e9:.2f} GB")
 
 
 def identify():
@@ -219,11 +222,10 @@ def identify():
                     ready = time.perf_counter() - start
                     cold = len(others) / seconds(list, pool.identify(others))
                     ours = len(probes) / seconds(list, pool.identify(probes))
-                    waits, held = latencies(pool, probes[::2], ours / 2), memory()
+                    waits = latencies(pool, probes[::2], ours / 2)
                     report(f"{name} among {people}", list(pool.trials(probes)))
             print(
                 f"  {ours:.0f}/s; ready in {ready:.1f} s; the other set first at {cold:.0f}/s; "
-                f"{held:.2f} GB; "
                 f"p50 and p99 at half load {np.percentile(waits, [50, 99]).round(3)} s"
             )
             if OPTIONS.network == "dlib":
@@ -375,7 +377,7 @@ def commands():
 
 PARTS = {
     part.__name__.replace("_", "-"): part
-    for part in (commands, enrol, paper, growth, identify, recall, likeness, index_alone)
+    for part in (memory, commands, enrol, paper, growth, identify, recall, likeness, index_alone)
 }
 
 if __name__ == "__main__":
