@@ -24,6 +24,8 @@ def tools():
     weights, people = sys.argv[1], int(sys.argv[2])
     # A flat index takes the same time whatever it holds.
     index = faiss.IndexFlatL2(128)
+    # By default, batches of this size would not go through BLAS.
+    faiss.cvar.distance_compute_blas_threshold = 1
     index.add(np.random.default_rng(0).standard_normal((people, 128), np.float32))
     return (
         dlib.get_frontal_face_detector(),

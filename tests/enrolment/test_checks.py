@@ -261,7 +261,7 @@ def test_real_faces(real_faces, tmp_path):
     photos = {f"s{person}": orl(person, 1, 2, 3) for person in range(1, 9)}
     photos["s1"] += orl(10, 1)
     done = morf_dist.enroll(photos | {"again": orl(2, 4, 5)}, tmp_path, images=False)
-    assert [reject.path for reject in done.rejects] == [str(orl(10, 1)[0])]
+    assert [reject.path for reject in done.rejects] == [str(orl(10, 1)[0].resolve())]
     assert pairs(done) == [("again", "s2")]
 
 
