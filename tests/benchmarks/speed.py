@@ -332,7 +332,8 @@ def growth():
         while running[0].poll() is None:
             peak = max(peak, running[0].memory_info().rss)
             time.sleep(0.1)
-        assert not any(process.wait(600) for process in running)
+        # Synthetic people may be reported as lookalikes.
+        assert all(process.wait(600) in (0, 3) for process in running)
         return time.perf_counter() - start, peak / 1e6
 
     for people in (10_000, 60_000):
